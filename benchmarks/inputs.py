@@ -1,0 +1,80 @@
+"""The benchmarks' inputs: generated points, and the public files under SLABSCAN_DATA."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+from scipy.spatial import KDTree
+
+SHAPES = ("uniform", "heavy-tailed", "variable-density")
+
+
+@dataclass(frozen=True)
+class RealFile:
+    columns: tuple[str, ...]
+    eps: float
+    min_pts: int
+
+
+def numbered(count):
+    return tuple(f"x{index + 1}" for index in range(count))
+
+
+# Degrees count as plane coordinates here, because not every peer has haversine.
+REAL_FILES = {
+    "uk_crime_2025": RealFile(("lat", "lon"), 0.002, 50),
+    "gb_postcodes": RealFile(("easting", "northing"), 150.5, 10),
+    "ncss_earthquakes": RealFile(("lat", "lon"), 0.010005, 20),
+    "geonames_cities500": RealFile(("lat", "lon"), 0.200005, 10),
+    "lidar_lone_star": RealFile(("x", "y", "z"), 0.1001, 10),
+    "skin_segmentation": RealFile(("b", "g", "r"), 4.5, 20),
+    "shuttle": RealFile(numbered(9), 4.5, 10),
+    "optdigits": RealFile(numbered(64), 21.5, 5),
+}
+
+
+def real_path(name):
+    return Path(os.environ["SLABSCAN_DATA"], "real", f"{name}.parquet")
+
+
+def real_points(name):
+    table = pq.read_table(real_path(name), columns=list(REAL_FILES[name].columns))
+    return np.column_stack([column.to_numpy() for column in table.columns]).astype(np.float64)
+
+
+def generate(shape, count, dimensions, seed):
+    random = np.random.default_rng(seed)
+    if shape == "uniform":
+        return random.random((count, dimensions))
+    if shape == "heavy-tailed":
+        return random.standard_t(2, (count, dimensions))
+    if shape == "variable-density":
+        centres = random.random((40, dimensions))
+        widths = 10 ** random.uniform(-2.7, -1.2, (40, 1))
+        blob = random.integers(40, size=count)
+        return centres[blob] + widths[blob] * random.standard_normal((count, dimensions))
+    if shape == "skewed":
+        return _towns(random, count, dimensions)
+    raise ValueError(shape)
+
+
+def _towns(random, count, dimensions):
+    """Towns whose sizes follow Zipf's law, over a thin background. The same towns at any seed."""
+    layout = np.random.default_rng(0)
+    shares = 1 / np.arange(1, 2001)
+    centres = layout.random((len(shares), dimensions)) * 1000
+    widths = layout.uniform(0.3, 3, (len(shares), 1))
+    town = random.choice(len(shares), count, p=shares / shares.sum())
+    points = centres[town] + widths[town] * random.standard_normal((count, dimensions))
+    rural = random.random(count) < 0.05
+    points[rural] = random.random((rural.sum(), dimensions)) * 1000
+    return points
+
+
+def eps_for(points, min_pts, core_share=0.8):
+    """The Eps at which about that share of the points is core."""
+    probes = points[:: max(1, len(points) // 2000)]
+    distances, _ = KDTree(points, balanced_tree=False).query(probes, [min_pts])
+    return float(f"{np.quantile(distances, core_share):.3g}")

@@ -1,0 +1,1 @@
+"""Clusters one slab in memory."""

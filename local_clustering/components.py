@@ -1,0 +1,158 @@
+"""Joins all core points that lie within Eps of each other, skipping what is joined already."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .compiled import compiled, inlined
+from .disjoint_sets import Parents, find, singletons, union
+from .lanes import Mask, at_most, equal_to, lowest_lane, spread, without_lowest
+from .search import (
+    Masks,
+    Stack,
+    distances_to_box,
+    distances_to_point,
+    masks_of,
+    over_leaves,
+    pop,
+    push_children,
+    push_root,
+)
+from .tree import Tree, first_child, size, start_of
+
+MIXED = -1
+
+
+class _Linking(NamedTuple):
+    limit: float
+    cores: Masks
+    parents: Parents
+    delegates: NDArray[np.int32]  # by node: a core point joined to all its others, or MIXED
+
+
+def connect_cores(tree: Tree, is_core: NDArray[np.bool_], limit: float, threads: int) -> Parents:
+    linking = _Linking(
+        limit=limit,
+        cores=masks_of(tree, is_core),
+        parents=singletons(len(is_core)),
+        delegates=np.full(len(tree.nodes), MIXED, np.int32),
+    )
+    over_leaves(tree, threads, lambda leaves, _: _link_within_leaves(tree, linking, leaves))
+    over_leaves(tree, threads, lambda leaves, stack: _link_leaves(tree, linking, leaves, stack))
+    return linking.parents
+
+
+@compiled
+def _link_within_leaves(tree: Tree, linking: _Linking, leaves: NDArray) -> None:
+    for leaf in leaves:
+        start, unreached = start_of(tree, leaf), linking.cores[leaf]
+        while unreached:
+            component = _flood(tree, linking.limit, start, unreached)
+            _adopt(linking.parents, start, component, start + lowest_lane(component))
+            if component == linking.cores[leaf]:
+                linking.delegates[leaf] = start + lowest_lane(component)
+            unreached &= ~component
+
+
+@inlined
+def _flood(tree: Tree, limit: float, start: int, lanes: Mask) -> Mask:
+    """The lanes that a chain of neighbours joins to the lowest."""
+    unreached = without_lowest(lanes)
+    frontier = lanes ^ unreached
+    while frontier and unreached:
+        distances = distances_to_point(tree, start, start + lowest_lane(frontier))
+        reached = unreached & at_most(distances, spread(limit))
+        frontier = without_lowest(frontier) | reached
+        unreached ^= reached
+    return lanes ^ unreached
+
+
+@compiled
+def _link_leaves(tree: Tree, linking: _Linking, leaves: NDArray, stack: Stack) -> None:
+    """Link each leaf to those before it, which are mostly joined by then and so skipped whole."""
+    for leaf in leaves:
+        start = start_of(tree, leaf)
+        _flatten(tree, linking, leaf)
+        height = push_root(stack, linking.cores[leaf])
+        while height:
+            height, node, lanes = pop(stack, height)
+            if start_of(tree, node) >= start or not linking.cores[node]:
+                continue
+            if start_of(tree, node) + size(tree, node) <= start:
+                lanes = _lanes_that_may_link(tree, linking, start, lanes, node)
+            if lanes and first_child(tree, node):
+                height = push_children(tree, stack, height, node, lanes, start)
+            elif lanes:
+                _link_pair(tree, linking, leaf, lanes, node)
+
+
+@inlined
+def _lanes_that_may_link(tree: Tree, linking: _Linking, start: int, lanes: Mask, node: int) -> Mask:
+    delegate = _delegate(tree, linking, node)
+    if delegate != MIXED:
+        lanes &= ~equal_to(linking.parents, start, find(linking.parents, delegate))
+    if lanes:
+        lanes &= at_most(distances_to_box(tree, start, node), spread(linking.limit))
+    return lanes
+
+
+@inlined
+def _delegate(tree: Tree, linking: _Linking, node: int) -> int:
+    """A node's delegate, taken from its children once they are joined."""
+    delegates, child = linking.delegates, first_child(tree, node)
+    if delegates[node] == MIXED and child:
+        one = np.intp(delegates[child if linking.cores[child] else child + 1])
+        other = np.intp(delegates[child + 1 if linking.cores[child + 1] else child])
+        known = one != MIXED and other != MIXED
+        if known and find(linking.parents, one) == find(linking.parents, other):
+            delegates[node] = one
+    return np.intp(delegates[node])
+
+
+@inlined
+def _link_pair(tree: Tree, linking: _Linking, leaf: int, lanes: Mask, other: int) -> None:
+    parents, start, other_start = linking.parents, start_of(tree, leaf), start_of(tree, other)
+    stale = True
+    while lanes:
+        if stale:
+            _flatten(tree, linking, other)
+        position = start + lowest_lane(lanes)
+        lanes, parent = without_lowest(lanes), parents[position]
+        strangers = linking.cores[other] & ~equal_to(parents, other_start, parent)
+        if strangers:
+            distances = distances_to_point(tree, other_start, position)
+            strangers &= at_most(distances, spread(linking.limit))
+        else:
+            lanes &= ~equal_to(parents, start, parent)
+        stale = strangers != 0
+        while strangers:
+            neighbour = other_start + lowest_lane(strangers)
+            kin = equal_to(parents, other_start, parents[neighbour])
+            strangers = without_lowest(strangers) & ~kin
+            union(parents, position, neighbour)
+        if stale:
+            _flatten(tree, linking, leaf)
+
+
+@inlined
+def _flatten(tree: Tree, linking: _Linking, leaf: int) -> None:
+    """Point a leaf's cores straight at their roots, so that one comparison finds a whole set."""
+    parents, start, lanes = linking.parents, start_of(tree, leaf), linking.cores[leaf]
+    root = MIXED
+    while lanes:
+        parent = np.intp(parents[start + lowest_lane(lanes)])
+        kin = lanes & equal_to(parents, start, parent)
+        root = find(parents, parent)
+        if root != parent:
+            _adopt(parents, start, kin, root)
+        lanes = without_lowest(lanes) & ~kin
+    if not linking.cores[leaf] & ~equal_to(parents, start, root):
+        linking.delegates[leaf] = root
+
+
+@inlined
+def _adopt(parents: Parents, start: int, lanes: Mask, root: int) -> None:
+    while lanes:
+        parents[np.uintp(start + lowest_lane(lanes))] = root
+        lanes = without_lowest(lanes)

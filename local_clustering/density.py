@@ -1,0 +1,171 @@
+"""Counts each point's neighbours, without listing them.
+
+Weights are whole numbers held as floats, so their sums are exact in any order.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .compiled import compiled, inlined
+from .lanes import (
+    WIDTH,
+    Mask,
+    at_most,
+    first_lanes,
+    lane_count,
+    load,
+    lowest_lane,
+    spread,
+    total,
+    where,
+    without_lowest,
+)
+from .search import (
+    Masks,
+    Stack,
+    distances_to_box,
+    distances_to_far_corner,
+    distances_to_point,
+    over_leaves,
+    pop,
+    push_children,
+    push_root,
+)
+from .tree import Tree, first_child, size, start_of
+
+_NONE = np.empty(0)
+
+
+class _Count(NamedTuple):
+    limit: float
+    enough: float
+    weights: NDArray[np.float64]  # by position; empty if every point weighs 1
+    node_weights: NDArray[np.float64]
+    is_core: NDArray[np.bool_]
+    densities: NDArray[np.float64]  # empty unless wanted
+
+
+def find_cores(
+    tree: Tree, weights: NDArray | None, seekers: Masks, limit: float, min_pts: float, threads: int
+) -> NDArray[np.bool_]:
+    """By position, which of the seekers are core. Counting stops at MinPts."""
+    return _count(tree, weights, seekers, limit, min_pts, _NONE, threads).is_core
+
+
+def find_densities(
+    tree: Tree, weights: NDArray | None, seekers: Masks, limit: float, threads: int
+) -> NDArray[np.float64]:
+    """By position, the weight of each seeker's whole neighbourhood."""
+    densities = np.zeros(len(tree.rows))
+    return _count(tree, weights, seekers, limit, np.inf, densities, threads).densities
+
+
+def _count(
+    tree: Tree,
+    weights: NDArray | None,
+    seekers: Masks,
+    limit: float,
+    enough: float,
+    densities: NDArray[np.float64],
+    threads: int,
+) -> _Count:
+    count = _Count(
+        limit=limit,
+        enough=float(enough),
+        weights=_NONE if weights is None else weights,
+        node_weights=np.empty(len(tree.nodes)),
+        is_core=np.zeros(len(tree.rows), np.bool_),
+        densities=densities,
+    )
+    _weigh_nodes(tree, count)
+    over_leaves(
+        tree,
+        threads,
+        lambda leaves, stack: _count_leaves(tree, count, seekers, leaves, stack, np.empty(WIDTH)),
+    )
+    return count
+
+
+@compiled
+def _weigh_nodes(tree: Tree, count: _Count) -> None:
+    for node in range(len(tree.nodes) - 1, -1, -1):
+        child = first_child(tree, node)
+        if child:
+            count.node_weights[node] = count.node_weights[child] + count.node_weights[child + 1]
+        else:
+            lanes = first_lanes(size(tree, node))
+            count.node_weights[node] = _weigh(count, start_of(tree, node), lanes)
+
+
+@compiled
+def _count_leaves(
+    tree: Tree, count: _Count, seekers: Masks, leaves: NDArray, stack: Stack, sums: NDArray
+) -> None:
+    for leaf in leaves:
+        start = start_of(tree, leaf)
+        for lane in range(WIDTH):
+            sums[lane] = 0
+        pending = _add_leaf(tree, count, start, seekers[leaf], leaf, sums, seekers[leaf])
+        cores = seekers[leaf] & ~_add_other_leaves(tree, count, leaf, pending, stack, sums)
+        for lane in range(size(tree, leaf)):
+            count.is_core[np.uintp(start + lane)] = cores >> lane & 1
+        if len(count.densities):
+            for lane in range(size(tree, leaf)):
+                count.densities[start + lane] = sums[lane]
+
+
+@inlined
+def _add_other_leaves(
+    tree: Tree, count: _Count, leaf: int, pending: Mask, stack: Stack, sums: NDArray
+) -> Mask:
+    """Add to the sums of the pending lanes, and return those that never had enough."""
+    start, limit = start_of(tree, leaf), spread(count.limit)
+    height = push_root(stack, pending)
+    while height and pending:
+        height, node, lanes = pop(stack, height)
+        lanes &= pending
+        if not lanes or node == leaf:
+            continue
+        if not 0 <= start - start_of(tree, node) < size(tree, node):
+            lanes &= at_most(distances_to_box(tree, start, node), limit)
+            # Taking a node whole pays only where neighbourhoods hold several leaves.
+            if lanes and count.enough > 2 * WIDTH:
+                whole = lanes & at_most(distances_to_far_corner(tree, start, node), limit)
+                pending = _add_node(count, whole, node, sums, pending)
+                lanes &= ~whole
+        if lanes and first_child(tree, node):
+            height = push_children(tree, stack, height, node, lanes, start)
+        elif lanes:
+            pending = _add_leaf(tree, count, start, lanes, node, sums, pending)
+    return pending
+
+
+@inlined
+def _add_leaf(
+    tree: Tree, count: _Count, start: int, lanes: Mask, leaf: int, sums: NDArray, pending: Mask
+) -> Mask:
+    leaf_start, present = start_of(tree, leaf), first_lanes(size(tree, leaf))
+    while lanes:
+        lane, lanes = lowest_lane(lanes), without_lowest(lanes)
+        near = at_most(distances_to_point(tree, leaf_start, start + lane), spread(count.limit))
+        sums[lane] += _weigh(count, leaf_start, near & present)
+        pending &= ~((sums[lane] >= count.enough) << lane)
+    return pending
+
+
+@inlined
+def _add_node(count: _Count, lanes: Mask, node: int, sums: NDArray, pending: Mask) -> Mask:
+    while lanes:
+        lane, lanes = lowest_lane(lanes), without_lowest(lanes)
+        sums[lane] += count.node_weights[node]
+        pending &= ~((sums[lane] >= count.enough) << lane)
+    return pending
+
+
+@inlined
+def _weigh(count: _Count, start: int, lanes: Mask) -> float:
+    if len(count.weights):
+        return total(where(lanes, load(count.weights, start), spread(0.0)))
+    return float(lane_count(lanes))

@@ -1,0 +1,108 @@
+"""The k-distance of a point is the Eps at which it would become core."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .borders import Reach, next_leaf
+from .compiled import compiled, inlined
+from .lanes import WIDTH, at_most, lowest_lane, smallest, spread, where, without_lowest
+from .norms import EUCLIDEAN
+from .search import Stack, distances_to_point, masks_of, over_leaves, push_root
+from .tree import Tree, build_tree, start_of
+
+
+class Neighbours(NamedTuple):
+    """The nearest points found so far for each probe, as reduced distances."""
+
+    heaps: NDArray[np.float64]  # probe, k; the largest first
+    nearest_other: NDArray[np.float64]  # the smallest distance above zero
+
+    @classmethod
+    def none(cls, probes: int, k: int) -> "Neighbours":
+        return cls(np.full((probes, k), np.inf), np.full(probes, np.inf))
+
+    def joined(self, other: "Neighbours") -> "Neighbours":
+        both = np.sort(np.hstack([self.heaps, other.heaps]))
+        heaps = both[:, self.heaps.shape[1] - 1 :: -1].copy()
+        return Neighbours(heaps, np.minimum(self.nearest_other, other.nearest_other))
+
+    def k_distances(self, norm: int) -> NDArray[np.float64]:
+        """In a heap of k copies or more, the distance to the next point stands in for zero."""
+        reduced = np.maximum(self.heaps[:, 0], self.nearest_other)
+        return np.sqrt(reduced) if norm == EUCLIDEAN else reduced
+
+
+def gather_neighbours(
+    found: Neighbours, probes: NDArray, points: NDArray, copies: NDArray, norm: int, threads: int
+) -> None:
+    """Add one more share of the data to what has been found."""
+    tree = build_tree(np.concatenate([probes, points]), norm, threads)
+    is_probe = tree.rows < len(probes)
+    reach = Reach(masks_of(tree, is_probe), masks_of(tree, ~is_probe), np.empty(0))
+    over_leaves(
+        tree,
+        threads,
+        lambda leaves, stack: _gather(tree, reach, copies, found, leaves, stack, np.zeros(WIDTH)),
+    )
+
+
+@compiled
+def _gather(
+    tree: Tree,
+    reach: Reach,
+    copies: NDArray,
+    found: Neighbours,
+    leaves: NDArray,
+    stack: Stack,
+    limits: NDArray,
+) -> None:
+    for leaf in leaves:
+        start, lanes = start_of(tree, leaf), reach.seekers[leaf]
+        height = push_root(stack, lanes)
+        while lanes:
+            lane, lanes = lowest_lane(lanes), without_lowest(lanes)
+            limits[lane] = _limit(found, tree.rows[start + lane])
+        while height:
+            height, other, lanes = next_leaf(tree, reach, start, stack, height, limits)
+            while lanes:
+                lane, lanes = lowest_lane(lanes), without_lowest(lanes)
+                limits[lane] = _take_from_leaf(tree, reach, copies, found, start + lane, other)
+
+
+@inlined
+def _take_from_leaf(
+    tree: Tree, reach: Reach, copies: NDArray, found: Neighbours, position: int, leaf: int
+) -> float:
+    probe, start = tree.rows[position], start_of(tree, leaf)
+    distances = distances_to_point(tree, start, position)
+    lanes = reach.anchors[leaf] & at_most(distances, spread(_limit(found, probe)))
+    while lanes:
+        lane, lanes = lowest_lane(lanes), without_lowest(lanes)
+        distance = smallest(where(1 << lane, distances, spread(np.inf)))
+        if 0 < distance < found.nearest_other[probe]:
+            found.nearest_other[probe] = distance
+        remaining = copies[tree.rows[start + lane] - len(found.heaps)]
+        while remaining and distance < found.heaps[probe, 0]:
+            _replace_largest(found.heaps, probe, distance)
+            remaining -= 1
+    return _limit(found, probe)
+
+
+@inlined
+def _limit(found: Neighbours, probe: int) -> float:
+    return max(found.heaps[probe, 0], found.nearest_other[probe])
+
+
+@inlined
+def _replace_largest(heaps: NDArray, probe: int, distance: float) -> None:
+    hole, child = 0, 1
+    while child < heaps.shape[1]:
+        if child + 1 < heaps.shape[1] and heaps[probe, child + 1] > heaps[probe, child]:
+            child += 1
+        if heaps[probe, child] <= distance:
+            break
+        heaps[probe, hole] = heaps[probe, child]
+        hole, child = child, 2 * child + 1
+    heaps[probe, hole] = distance

@@ -1,0 +1,221 @@
+"""A k-d tree with tight boxes, whose leaves each fit one SIMD vector.
+
+Points are stored in tree order, column by column. A point's place in that order is its position.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .compiled import compiled, inlined
+from .lanes import (
+    WIDTH,
+    Mask,
+    at_most,
+    first_lanes,
+    lane_count,
+    larger,
+    largest,
+    load,
+    lowest_lane,
+    smaller,
+    smallest,
+    spread,
+    where,
+    without_lowest,
+)
+from .threads import in_shares
+
+ROOT = 0
+START, STOP, CHILDREN = range(3)
+LOW, HIGH = range(2)
+
+# Splitting at the middle keeps boxes square, but peels a heavy tail a few points at a time.
+# Nodes of this size or more are split at the mean of a few of their points instead.
+LARGE_NODE = 512
+PROBES = 32
+# Above this size a node is split one level at a time, so that threads can share its subtree.
+SHARED_NODE = 1 << 16
+POINTS_PER_RESERVED_NODE = 7
+
+
+class Tree(NamedTuple):
+    columns: NDArray[np.float64]  # axis, position; padded by WIDTH
+    rows: NDArray[np.uint32]  # position -> row of the input
+    nodes: NDArray[np.uint32]  # START, STOP, CHILDREN (the first of two; 0 in a leaf)
+    boxes: NDArray[np.float64]  # node, LOW or HIGH, axis
+    leaves: NDArray[np.intp]  # in order of position
+    norm: int
+
+
+def build_tree(points: NDArray[np.float64], norm: int, threads: int) -> Tree:
+    """Index one or more points, given row by row. A child always comes after its parent."""
+    count, dimensions = points.shape
+    tree = Tree(
+        columns=np.empty((dimensions, count + WIDTH)),
+        rows=np.arange(count, dtype=np.uint32),
+        nodes=np.array([[0, count, 0]], np.uint32),
+        boxes=np.empty((1, 2, dimensions)),
+        leaves=np.empty(0, np.intp),
+        norm=norm,
+    )
+    tree.columns[:, count:] = 0
+    in_shares(
+        lambda share: np.copyto(tree.columns[:, share], points[share].T),
+        count,
+        threads,
+        SHARED_NODE,
+    )
+    _fit_root(tree)
+    while True:
+        sizes = (tree.nodes[:, STOP] - tree.nodes[:, START]) * (tree.nodes[:, CHILDREN] == 0)
+        if len(shared := np.flatnonzero(sizes > SHARED_NODE)):
+            tree = _grow(tree, shared, np.full(len(shared), 2), threads)
+        elif len(full := np.flatnonzero(sizes > WIDTH)):
+            tree = _grow(tree, full, sizes[full] // POINTS_PER_RESERVED_NODE + 2, threads)
+        else:
+            leaves = np.flatnonzero(sizes)
+            return tree._replace(leaves=leaves[np.argsort(tree.nodes[leaves, START])])
+
+
+def in_tree_order(tree: Tree, values: NDArray) -> NDArray:
+    """Values by row, as values by position, padded so that a leaf can load them."""
+    ordered = np.zeros(len(values) + WIDTH, values.dtype)
+    np.take(values, tree.rows, out=ordered[: len(values)], mode="clip")
+    return ordered
+
+
+def _grow(tree: Tree, tops: NDArray[np.intp], budgets: NDArray, threads: int) -> Tree:
+    """Split each top node as far as its budget of new nodes goes. Unused nodes stay empty."""
+    known = len(tree.nodes)
+    ends = known + np.cumsum(budgets, dtype=np.intp)
+    starts = ends - budgets
+    nodes = np.zeros((ends[-1], 3), np.uint32)
+    boxes = np.empty((ends[-1], *tree.boxes.shape[1:]))
+    nodes[:known], boxes[:known] = tree.nodes, tree.boxes
+    grown = tree._replace(nodes=nodes, boxes=boxes)
+    in_shares(
+        lambda share: _split_subtrees(grown, tops[share], starts[share], ends[share]),
+        len(tops),
+        threads,
+    )
+    return grown
+
+
+@compiled
+def _fit_root(tree: Tree) -> None:
+    _fit_box(tree, np.intp(ROOT))
+
+
+@compiled
+def _split_subtrees(tree: Tree, tops: NDArray, starts: NDArray, ends: NDArray) -> None:
+    for index in range(len(tops)):
+        node, waiting, free = tops[index], starts[index], starts[index]
+        while node < free and free + 2 <= ends[index]:
+            if size(tree, node) > WIDTH:
+                _split(tree, node, free)
+                free += 2
+            node, waiting = waiting, waiting + 1
+
+
+@inlined
+def start_of(tree: Tree, node: int) -> int:
+    return np.intp(tree.nodes[node, START])  # type: ignore[return-value]
+
+
+@inlined
+def size(tree: Tree, node: int) -> int:
+    return np.intp(tree.nodes[node, STOP]) - start_of(tree, node)  # type: ignore[return-value]
+
+
+@inlined
+def first_child(tree: Tree, node: int) -> int:
+    """Zero for a leaf. The second child follows the first."""
+    return np.intp(tree.nodes[node, CHILDREN])  # type: ignore[return-value]
+
+
+@inlined
+def _split(tree: Tree, node: int, children: int) -> None:
+    start = start_of(tree, node)
+    stop = start + size(tree, node)
+    axis = _widest_axis(tree, node)
+    if tree.boxes[node, LOW, axis] == tree.boxes[node, HIGH, axis]:
+        middle = start + max(WIDTH, (stop - start) // (2 * WIDTH) * WIDTH)  # a heap of duplicates
+    else:
+        middle = _partition(tree, start, stop, axis, _choose_cut(tree, node, axis))
+    tree.nodes[node, CHILDREN] = children
+    tree.nodes[children, START], tree.nodes[children, STOP] = start, middle
+    tree.nodes[children + 1, START], tree.nodes[children + 1, STOP] = middle, stop
+    for child in range(children, children + 2):
+        _fit_box(tree, child)
+
+
+@inlined
+def _widest_axis(tree: Tree, node: int) -> int:
+    widest, widest_side = 0, -1.0
+    for axis in range(len(tree.columns)):
+        side = tree.boxes[node, HIGH, axis] - tree.boxes[node, LOW, axis]
+        if side > widest_side:
+            widest, widest_side = axis, side
+    return widest
+
+
+@inlined
+def _choose_cut(tree: Tree, node: int, axis: int) -> float:
+    """A value above the box's low side and not above its high side."""
+    low, high = tree.boxes[node, LOW, axis], tree.boxes[node, HIGH, axis]
+    cut = (low + high) / 2
+    if size(tree, node) >= LARGE_NODE:
+        step = size(tree, node) // PROBES
+        cut = 0.0
+        for probe in range(PROBES):
+            cut += tree.columns[axis, start_of(tree, node) + probe * step + step // 2] / PROBES
+    return cut if low < cut <= high else high
+
+
+@inlined
+def _partition(tree: Tree, start: int, stop: int, axis: int, cut: float) -> int:
+    """Move the points below the cut to the front, and return where the others begin."""
+    middle = stop
+    for chunk in range(start, stop, WIDTH):
+        middle -= lane_count(_not_below(tree, axis, chunk, cut) & first_lanes(stop - chunk))
+    front, back = start - WIDTH, middle - WIDTH
+    front_strays = back_strays = 0
+    while True:
+        while not front_strays:
+            front += WIDTH
+            if front >= middle:
+                return middle
+            front_strays = _not_below(tree, axis, front, cut) & first_lanes(middle - front)
+        while not back_strays:
+            back += WIDTH
+            back_strays = ~_not_below(tree, axis, back, cut) & first_lanes(stop - back)
+        _swap(tree, front + lowest_lane(front_strays), back + lowest_lane(back_strays))
+        front_strays, back_strays = without_lowest(front_strays), without_lowest(back_strays)
+
+
+@inlined
+def _not_below(tree: Tree, axis: int, chunk: int, cut: float) -> Mask:
+    return at_most(spread(cut), load(tree.columns, axis * tree.columns.shape[1] + chunk))
+
+
+@inlined
+def _swap(tree: Tree, one: int, other: int) -> None:
+    a, b = np.uintp(one), np.uintp(other)  # unsigned indices need no check for wrapping round
+    tree.rows[a], tree.rows[b] = tree.rows[b], tree.rows[a]
+    for axis in range(len(tree.columns)):
+        tree.columns[axis, a], tree.columns[axis, b] = tree.columns[axis, b], tree.columns[axis, a]
+
+
+@inlined
+def _fit_box(tree: Tree, node: int) -> None:
+    start, count = start_of(tree, node), size(tree, node)
+    for axis in range(len(tree.columns)):
+        offset = axis * tree.columns.shape[1] + start
+        first = spread(tree.columns[axis, start])
+        low = high = where(first_lanes(count), load(tree.columns, offset), first)
+        for chunk in range(count - WIDTH, 0, -WIDTH):
+            values = load(tree.columns, offset + chunk)
+            low, high = smaller(low, values), larger(high, values)
+        tree.boxes[node, LOW, axis], tree.boxes[node, HIGH, axis] = smallest(low), largest(high)

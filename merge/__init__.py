@@ -1,0 +1,1 @@
+"""From the slabs' local clusters to the clusters of the whole data."""

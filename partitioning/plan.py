@@ -1,0 +1,133 @@
+"""The plan: a tree of cuts, whose leaves are the slabs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Leaf:
+    eps: float
+
+    slab_count = 1
+
+    @property
+    def largest_eps(self) -> float:
+        return self.eps
+
+
+@dataclass(frozen=True)
+class Split:
+    """Parts side by side on one axis. A point on a cut belongs to the part above it."""
+
+    axis: int
+    cuts: tuple[float, ...]
+    parts: tuple["Node", ...]
+
+    @cached_property
+    def slab_count(self) -> int:
+        return sum(part.slab_count for part in self.parts)
+
+    @cached_property
+    def largest_eps(self) -> float:
+        return max(part.largest_eps for part in self.parts)
+
+
+Node: TypeAlias = Leaf | Split
+
+
+class Members(NamedTuple):
+    """The points that a slab, or a part of the plan, must see."""
+
+    owned: Indices
+    overlap: Indices
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Slabs are numbered from 0 in the order of the tree's leaves."""
+
+    root: Node
+    overlap: float = 1  # how far each slab sees past its cuts, in its own Eps
+
+    @property
+    def slab_count(self) -> int:
+        return self.root.slab_count
+
+    @cached_property
+    def eps(self) -> NDArray[np.float64]:
+        return np.array([leaf.eps for leaf in _leaves(self.root)])
+
+    def route(self, points: NDArray[np.float64]) -> Iterator[tuple[int, Members]]:
+        """Each slab that must see any of the points."""
+        everyone = Members(np.arange(len(points)), np.empty(0, np.intp))
+        return _route(self.root, 0, points, everyone, self.overlap)
+
+    def owners(self, points: NDArray[np.float64]) -> NDArray[np.int32]:
+        owners = np.empty(len(points), np.int32)
+        for slab, members in Plan(self.root, overlap=0).route(points):
+            owners[members.owned] = slab
+        return owners
+
+
+def divide(split: Split, points: NDArray, members: Members, overlap: float) -> Iterator[Members]:
+    """The members of each of a split's parts."""
+    edges = np.array([-np.inf, *split.cuts, np.inf])
+    reach = overlap * np.array([part.largest_eps for part in split.parts])
+    # A computed distance can round down to Eps, and the sum with the cut rounds too.
+    low = np.nextafter(edges[:-1] - reach * (1 + 1e-9), -np.inf)
+    high = np.nextafter(edges[1:] + reach * (1 + 1e-9), np.inf)
+    owned, marks = _sort_and_find(points, members.owned, split.axis, [low, edges[:-1], edges[1:], high])
+    others, other_marks = _sort_and_find(points, members.overlap, split.axis, [low, high])
+    for (first, start, stop, last), (other_first, other_last) in zip(marks, other_marks, strict=True):
+        beside = [owned[first:start], owned[stop:last], others[other_first:other_last]]
+        yield Members(owned[start:stop], np.concatenate(beside))
+
+
+def _sort_and_find(
+    points: NDArray, indices: Indices, axis: int, bounds: list[NDArray]
+) -> tuple[Indices, Indices]:
+    values = points[:, axis].take(indices)
+    order = np.argsort(values)
+    return indices.take(order), np.searchsorted(values, np.column_stack(bounds), sorter=order)
+
+
+def _route(
+    node: Node, slab: int, points: NDArray, members: Members, overlap: float
+) -> Iterator[tuple[int, Members]]:
+    if not len(members.owned) and not len(members.overlap):
+        return
+    if isinstance(node, Leaf):
+        yield slab, members
+        return
+    for part, theirs in zip(node.parts, divide(node, points, members, overlap), strict=True):
+        yield from _route(part, slab, points, theirs, overlap)
+        slab += part.slab_count
+
+
+def _leaves(node: Node) -> Iterator[Leaf]:
+    if isinstance(node, Leaf):
+        yield node
+    else:
+        for part in node.parts:
+            yield from _leaves(part)
+
+
+def with_leaves(node: Node, replacements: Iterator[Node]) -> Node:
+    """The same cuts, with each slab in turn replaced."""
+    if isinstance(node, Leaf):
+        return next(replacements)
+    return Split(node.axis, node.cuts, tuple(with_leaves(part, replacements) for part in node.parts))
+
+
+def node_from_json(stored: dict[str, Any]) -> Node:
+    """The inverse of `dataclasses.asdict`."""
+    if "eps" in stored:
+        return Leaf(stored["eps"])
+    return Split(stored["axis"], tuple(stored["cuts"]), tuple(map(node_from_json, stored["parts"])))

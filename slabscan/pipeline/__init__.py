@@ -1,0 +1,1 @@
+"""The stages that run on Spark. `run.cluster` reads like the design."""

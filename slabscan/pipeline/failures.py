@@ -1,0 +1,43 @@
+"""Turns the Spark failures whose cause we know into short errors."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..errors import InputError, SlabscanError
+
+SETUP_MARK = "[slabscan setup] "
+CHANGED_INPUT = (
+    "The input gave other rows when it was read again, so the labels no longer fit. "
+    "Save it first, and cluster the saved table."
+)
+
+_INSTALL = "Install the same slabscan on every executor, or ship it with --archives."
+_KNOWN = (
+    (re.escape(SETUP_MARK) + r"(The driver has slabscan \d.*)", SlabscanError, rf"\1 {_INSTALL}"),
+    (
+        r"No module named '(slabscan|numba|numpy|pyarrow|pandas|filelock|rtree|scipy)'",
+        SlabscanError,
+        rf"An executor's Python has no \1. {_INSTALL}",
+    ),
+    (re.escape(CHANGED_INPUT), InputError, CHANGED_INPUT),
+    (
+        r"bigger than spark.driver.maxResultSize",
+        SlabscanError,
+        "There are more clusters than the driver may collect. Raise spark.driver.maxResultSize "
+        "and the driver's memory, or raise MinPts.",
+    ),
+)
+
+
+@contextmanager
+def explained_failures() -> Iterator[None]:
+    try:
+        yield
+    except SlabscanError:
+        raise
+    except Exception as error:
+        for pattern, kind, explanation in _KNOWN:
+            if match := re.search(pattern, str(error)):
+                raise kind(match.expand(explanation)) from None
+        raise

@@ -1,0 +1,142 @@
+"""Decides Eps and the slabs, from the sample and from what the cluster has to offer."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from local_clustering.knee import suggest_eps
+from partitioning.density import density_regions
+from partitioning.plan import Leaf, Node, Plan, with_leaves
+from partitioning.planner import NoBalancedCuts, Planner, TooDense
+
+from ..errors import InputError, PartitioningError
+from ..settings import PER_SLAB, Settings
+from ..space import Space
+from .blocks import Packer
+from .curve import Curve
+from .resources import TASK_MEMORY_SETTING, Resources
+from .sampling import Sample
+
+SLAB_POINTS = 2_000_000
+SLAB_VALUES = 16_000_000
+# Below this, one task with all its executor's threads is quicker than cutting and merging.
+LEAST_POINTS_TO_SHARE = 200_000
+# A slab reaches Python as one Arrow batch, which holds 2 GiB.
+MOST_SHIPPED_BYTES = 1_800_000_000
+LEAST_PROBES_PER_SLAB = 10
+_AXES_EXPLAINED = 8
+
+
+@dataclass(frozen=True)
+class Planning:
+    sample: Sample
+    packer: Packer
+    resources: Resources
+    overlap: float = 1
+    max_attempts: int | None = None
+
+    def for_clustering(self, settings: Settings, curve: Curve | None, is_exact: bool) -> Plan:
+        space = self.packer.space
+        eps = space.embed_eps(float(settings.eps)) if curve is None else auto_eps(curve, space)
+        regions: Node = Leaf(eps)
+        if settings.slabs and len(self.sample.points):
+            regions = self._exactly(settings.slabs, eps)
+        if curve and settings.eps == PER_SLAB:
+            if not settings.slabs:
+                axes = range(space.group_axes, len(space.axis_names))
+                regions = density_regions(curve.probes, curve.distances, axes, settings.min_pts)
+            regions = _with_own_eps(regions, curve, space, eps)
+        if settings.slabs:
+            self._check_fit(Plan(regions, self.overlap))
+            return Plan(regions, self.overlap)
+        # Only there are the labels the same for any plan, so only there may the cluster shape it.
+        return self.by_size(regions, suit_cluster=is_exact and curve is None)
+
+    def by_size(self, regions: Node, suit_cluster: bool) -> Plan:
+        """Cut the regions into slabs that fit a task, and that keep every core busy."""
+        load = float(self._work.sum())
+        target = float(min(SLAB_POINTS, SLAB_VALUES // self.sample.points.shape[1]))
+        if suit_cluster and load > min(LEAST_POINTS_TO_SHARE, self._capacity):
+            cores = min(self.resources.cores, math.ceil(2 * load / LEAST_POINTS_TO_SHARE))
+            waves = math.ceil(load / min(target, self._capacity / 2) / cores)
+            target = load / (waves * cores)
+        try:
+            return self._planner(self._work).by_size(regions, target, self._capacity)
+        except TooDense as crowd:
+            raise PartitioningError(
+                f"About {crowd.load:,.0f} points around {self.packer.space.describe(crowd.centre)} "
+                f"lie too close for any cut to part them, and one task holds {self._capacity:,}. "
+                f"Lower Eps, or give the executors more memory and set {TASK_MEMORY_SETTING}."
+            ) from None
+
+    def _exactly(self, slabs: int, eps: float) -> Node:
+        rows = self.sample.copies
+        if not self.sample.is_everything:
+            # A heap that happens to be drawn says little about the heaps that were not.
+            rows = np.minimum(rows, max(1, rows.sum() / slabs / 16))
+        try:
+            return self._planner(rows).exactly(slabs, eps).root
+        except NoBalancedCuts as failure:
+            names = self.packer.space.axis_names
+            reasons = [f"\n  {names[axis]}: {why}" for axis, why in failure.obstacles.items()]
+            raise PartitioningError(
+                f"No axis gives {slabs} balanced slabs, after {len(reasons)} attempt(s):"
+                + "".join(reasons[:_AXES_EXPLAINED])
+                + "\n  ..." * (len(reasons) > _AXES_EXPLAINED)
+                + f"\n--slabs {failure.workable} would work, or leave --slabs out."
+            ) from None
+
+    def _check_fit(self, plan: Plan) -> None:
+        for slab, members in plan.route(self.sample.points):
+            if (load := self._work[np.concatenate(members)].sum()) > self._capacity:
+                raise PartitioningError(
+                    f"Slab {slab} would get about {load:,.0f} points, and one task holds "
+                    f"{self._capacity:,}. Raise --slabs, or leave it out."
+                )
+
+    def _planner(self, weights: NDArray[np.float64]) -> Planner:
+        space = self.packer.space
+        axes = [0] * bool(space.group_axes) + list(range(space.group_axes, len(space.axis_names)))
+        return Planner(self.sample.points, weights, axes, self.max_attempts, self.overlap)
+
+    @cached_property
+    def _work(self) -> NDArray[np.float64]:
+        """A heap of copies travels as one point for each block."""
+        blocks = math.ceil(self.sample.rows / self.packer.layout.block_rows)
+        return np.minimum(self.sample.copies, blocks) * self.sample.step
+
+    @cached_property
+    def _capacity(self) -> int:
+        """The most points that one task can hold."""
+        shipped = 8 * self.sample.points.shape[1] + 32
+        return min(self.resources.task_memory // (3 * shipped + 32), MOST_SHIPPED_BYTES // shipped)
+
+
+def auto_eps(curve: Curve, space: Space) -> float:
+    """Rounded, so that the Eps that is printed gives the same labels when it is typed in."""
+    if not len(curve.distances):
+        raise InputError(
+            "Eps cannot be chosen from this data: it needs at least MinPts rows, at two or more "
+            "places. Lower MinPts, or give Eps as a number."
+        )
+    return space.embed_eps(shown_eps(suggest_eps(curve.distances), space))
+
+
+def shown_eps(embedded: float, space: Space) -> float:
+    # Up, because on a grid the suggestion is a distance that many pairs share.
+    eps = float(space.users_distance(np.array(embedded)))
+    unit = 10.0 ** (math.floor(math.log10(eps)) - 3)
+    return float(f"{math.floor(eps / unit + 1) * unit:.4g}")
+
+
+def _with_own_eps(regions: Node, curve: Curve, space: Space, fallback: float) -> Node:
+    owners = Plan(regions).owners(curve.probes)
+    curves = (Curve(curve.probes, curve.distances[owners == slab]) for slab in range(regions.slab_count))
+    leaves = (
+        Leaf(auto_eps(own, space) if len(own.distances) >= LEAST_PROBES_PER_SLAB else fallback)
+        for own in curves
+    )
+    return with_leaves(regions, leaves)

@@ -1,0 +1,114 @@
+"""Picks out of the user's table the few columns that the executors' Python needs.
+
+All other columns stay in the JVM, under plain names, so their own names and types do not matter.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from ..errors import InputError
+from ..names import find_column
+from ..space import GROUP_AXES
+from .blocks import COMPLAINT, WEIGHT, Layout
+from .numbers import Numbers, as_numbers, as_vector, is_vector
+from .table import Table
+
+MAX_DIMENSIONS = 16_384
+
+
+@dataclass(frozen=True)
+class Source:
+    names: list[str]  # the user's columns
+    rows: DataFrame  # those as c0, c1, ...; then the layout's columns
+    layout: Layout
+    coordinate_names: tuple[str, ...]
+    group_columns: dict[str, str]  # from the user's name to ours
+
+    @property
+    def points(self) -> DataFrame:
+        return self.rows.select(*self.layout.columns)
+
+
+def prepare(
+    table: Table, columns: Sequence[str], group_by: Sequence[str] = (), weight: str | None = None
+) -> Source:
+    rows = table.rows.toDF(*map(plain_name, range(len(table.rows.columns))))
+    places = [find_column(name, table.columns) for name in columns]
+    if len(set(places)) < len(places):
+        raise InputError("The columns name the same column twice. Name each once.")
+    coordinates, names, is_array = _coordinates(table, rows, places)
+    groups = {table.columns[i]: plain_name(i) for i in (find_column(g, table.columns) for g in group_by)}
+    weights = [_numbers(table, find_column(weight, table.columns))] if weight else []
+    complaints = [F.col(rows.columns[-1])] if table.has_complaints else []
+    complaints += [each.complaint for each in coordinates + weights if each.complaint is not None]
+    layout = Layout(
+        by_position=table.has_stable_order,
+        dimensions=len(names),
+        is_array=is_array,
+        has_groups=bool(groups),
+        weight_name=weight,
+        has_complaints=bool(complaints),
+    )
+    ours = dict(zip(layout.coordinates, (each.values for each in coordinates), strict=True))
+    ours |= dict(zip(layout.groups, _group_hashes(rows, groups), strict=True))
+    ours |= {WEIGHT: each.values for each in weights}
+    ours |= {COMPLAINT: F.coalesce(*complaints)} if complaints else {}
+    rows = rows.withColumns(ours)
+    rows = rows.withColumns(dict(zip(layout.keys, _keys(layout), strict=True)))
+    return Source(table.columns, rows, layout, names, groups)
+
+
+def plain_name(place: int) -> str:
+    return f"c{place}"
+
+
+def fingerprint(layout: Layout, salt: int) -> Column:
+    """A hash of a row's group and coordinates, and so of all that its label depends on."""
+    return F.xxhash64(F.lit(salt), *layout.groups, *layout.coordinates)
+
+
+def _keys(layout: Layout) -> list[Column]:
+    """What a label finds its row by."""
+    if layout.by_position:
+        return [F.monotonically_increasing_id()]
+    return [fingerprint(layout, 1), fingerprint(layout, 2)]
+
+
+def _coordinates(
+    table: Table, rows: DataFrame, places: list[int]
+) -> tuple[list[Numbers], tuple[str, ...], bool]:
+    name, kind = table.columns[places[0]], table.rows.schema[places[0]].dataType
+    if len(places) > 1 or not is_vector(kind):
+        names = tuple(table.columns[place] for place in places)
+        return [_numbers(table, place) for place in places], names, False
+    vector = as_vector(plain_name(places[0]), kind, name)
+    first = rows.select(F.size(vector).alias("size")).where("size > 0").first()
+    dimensions = first["size"] if first else 2
+    if dimensions > MAX_DIMENSIONS:
+        raise InputError(
+            f"Column '{name}' has {dimensions:,} dimensions, and the limit is "
+            f"{MAX_DIMENSIONS:,}. Reduce them first, for example with PCA."
+        )
+    return [Numbers(vector)], tuple(f"{name}[{axis}]" for axis in range(dimensions)), True
+
+
+def _numbers(table: Table, place: int) -> Numbers:
+    kind = table.rows.schema[place].dataType
+    return as_numbers(plain_name(place), kind, table.columns[place], table.decimal_mark)
+
+
+def _group_hashes(rows: DataFrame, groups: dict[str, str]) -> list[Column]:
+    """Whole numbers that a float holds exactly: together, 104 bits."""
+    parts = []
+    for name, column in groups.items():
+        if not isinstance(rows.schema[column].dataType, T.AtomicType | T.NullType):
+            raise InputError(f"Cannot group by '{name}', which is nested. Use plain columns.")
+        # As text, so that a model finds its groups again in a file of another format. Hashes
+        # skip nulls, which would make (null, 1) and (1, null) one group.
+        parts += [F.isnull(column), F.col(column).cast("string")]
+    salts = range(GROUP_AXES if groups else 0)
+    return [F.shiftright(F.xxhash64(F.lit(salt), *parts), 12) for salt in salts]

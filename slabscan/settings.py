@@ -1,0 +1,181 @@
+"""The arguments of a clustering, checked once for every interface, before Spark is needed."""
+
+import numbers
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .errors import InputError
+from .geography import check_column_names
+
+METRICS = ("euclidean", "haversine", "manhattan", "chebyshev", "cosine")
+KERNEL_NAMES = ("exact", "ring", "representatives", "fdbscan", "gfdbscan")
+AUTO, PER_SLAB, STANDARD = "auto", "per-slab", "standard"
+
+# Within these, squared distances neither overflow nor vanish.
+LARGEST_NUMBER, SMALLEST_NUMBER = 1e100, 1e-100
+MAX_SLABS = 4096
+MAX_MIN_PTS = 10**9
+MAX_K = 100_000
+
+_METRES = {"m": 1.0, "km": 1000.0}
+_LENGTH = re.compile(r"(.*[\d.])\s*(m|km)")
+
+Names = str | Sequence[str]
+Scale = str | Sequence[float] | None
+
+
+@dataclass(frozen=True)
+class Settings:
+    columns: tuple[str, ...]
+    eps: float | str  # a number, AUTO or PER_SLAB
+    min_pts: int
+    metric: str
+    scale: tuple[float, ...] | str | None
+    kernel: str
+    slabs: int | None
+    max_attempts: int | None
+    weight: str | None
+    group_by: tuple[str, ...]
+    prefix: str
+
+    @classmethod
+    def checked(
+        cls,
+        columns: Names,
+        *,
+        eps: float | str,
+        min_pts: int,
+        metric: str | None = None,
+        scale: Scale = None,
+        kernel: str = "exact",
+        slabs: int | None = None,
+        max_attempts: int | None = None,
+        weight: str | None = None,
+        group_by: Names | None = None,
+        prefix: str = "",
+    ) -> "Settings":
+        columns = _names("columns", columns)
+        if not columns:
+            raise InputError("No coordinate columns were given. Name at least one.")
+        metric = None if metric is None else _choice("metric", metric, METRICS)
+        check_column_names(columns, metric)
+        scale = _scale(scale, metric)
+        settings = cls(
+            columns=columns,
+            eps=_eps(eps, metric, scale),
+            min_pts=_whole_number("MinPts", min_pts, MAX_MIN_PTS),
+            metric=metric or "euclidean",
+            scale=scale,
+            kernel=_choice("kernel", kernel, KERNEL_NAMES),
+            slabs=None if slabs is None else _whole_number("The slab count", slabs, MAX_SLABS),
+            max_attempts=None
+            if max_attempts is None
+            else _whole_number("The number of attempts", max_attempts, 10**9),
+            weight=None if weight is None else _names("weight", [weight])[0],
+            group_by=_names("group columns", group_by or ()),
+            prefix=prefix,
+        )
+        settings._check_combination()
+        return settings
+
+    @property
+    def label_columns(self) -> tuple[str, str]:
+        return f"{self.prefix}cluster", f"{self.prefix}is_core"
+
+    def _check_combination(self) -> None:
+        if self.weight and self.kernel in ("fdbscan", "gfdbscan"):
+            raise InputError(
+                f"The {self.kernel} kernel ranks points by their number of neighbours and takes "
+                "no weights. Use the exact, ring or representatives kernel."
+            )
+        if isinstance(self.eps, str) and self.weight:
+            raise InputError(
+                f"Eps '{self.eps}' counts rows and cannot take weights. Give Eps as a number."
+            )
+        if isinstance(self.eps, str) and self.min_pts > MAX_K:
+            raise InputError(f"The k-distance curve takes MinPts up to {MAX_K:,}. Give an Eps.")
+        if len(self.columns) > 1 and isinstance(self.scale, tuple):
+            check_scale_length(self.scale, len(self.columns))
+
+
+def check_scale_length(scale: tuple[float, ...], coordinates: int) -> None:
+    if len(scale) != coordinates:
+        raise InputError(
+            f"The scale has {len(scale)} number(s) for {coordinates} coordinate(s). "
+            f"Give one for each, or '{STANDARD}'."
+        )
+
+
+def positive_number(what: str, value: Any) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = 0
+    if isinstance(value, bool) or not SMALLEST_NUMBER <= number <= LARGEST_NUMBER:
+        raise InputError(
+            f"{what} must be a positive number ({SMALLEST_NUMBER:g} to {LARGEST_NUMBER:g}), "
+            f"not {value!r}."
+        )
+    return number
+
+
+def _eps(eps: float | str, metric: str | None, scale: tuple[float, ...] | str | None) -> float | str:
+    if not isinstance(eps, str):
+        return positive_number("Eps", eps)
+    text = eps.strip().lower()
+    if text in (AUTO, PER_SLAB):
+        return text
+    length = _LENGTH.fullmatch(text)
+    if not length:
+        return positive_number(f"Eps, unless '{AUTO}', '{PER_SLAB}' or a length in m or km,", eps)
+    if metric != "haversine":
+        raise InputError(
+            f"Eps {eps} has a unit, which only haversine knows. For latitude and longitude add "
+            "--metric haversine; for other columns give a plain number in their own unit."
+        )
+    metres = positive_number("Eps", length[1]) * _METRES[length[2]]
+    return metres / scale[0] if isinstance(scale, tuple) else metres
+
+
+def _scale(scale: Scale, metric: str | None) -> tuple[float, ...] | str | None:
+    if scale is None:
+        return None
+    if isinstance(scale, str) and scale.lower() == STANDARD:
+        if metric == "haversine":
+            raise InputError(
+                f"Scale '{STANDARD}' would bend the Earth. With haversine give a number per "
+                "column, in metres for latitude and longitude, such as 100,100,3600."
+            )
+        return STANDARD
+    parts = scale.split(",") if isinstance(scale, str) else scale
+    if isinstance(parts, numbers.Number):
+        parts = [parts]
+    divisors = tuple(positive_number(f"Each scale, unless '{STANDARD}',", part) for part in parts)
+    if metric == "haversine" and len(set(divisors[:2])) > 1:
+        raise InputError(
+            "Latitude and longitude share one scale, in metres. Give the same number twice."
+        )
+    return divisors
+
+
+def _names(what: str, names: Names) -> tuple[str, ...]:
+    listed = tuple(names) if hasattr(names, "__len__") and not isinstance(names, str) else (names,)
+    if not all(isinstance(name, str) and name for name in listed):
+        raise InputError(f"The {what} must be given by name, not as {names!r}.")
+    if len(set(listed)) < len(listed):
+        raise InputError(f"The {what} name the same column twice. Name each once.")
+    return tuple(map(str, listed))
+
+
+def _choice(what: str, value: str, choices: tuple[str, ...]) -> str:
+    if str(value).lower() not in choices:
+        raise InputError(f"There is no {what} {value!r}. Choose one of: {', '.join(choices)}.")
+    return value.lower()
+
+
+def _whole_number(what: str, value: Any, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not 0 < int(value) <= most:
+        raise InputError(f"{what} must be a whole number from 1 to {most:,}, not {value!r}.")
+    return int(value)

@@ -1,0 +1,147 @@
+"""DBSCAN for arrays in memory, with scikit-learn's interface. It starts no JVM."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from joblib import effective_n_jobs
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import _check_sample_weight, validate_data
+
+from local_clustering.kernels import KERNELS
+from local_clustering.labelling import NOISE, cluster_slab
+from local_clustering.slab import MAX_POINTS, Slab
+
+from .errors import InputError
+from .settings import LARGEST_NUMBER, MAX_MIN_PTS, METRICS, SMALLEST_NUMBER
+from .space import Space, units_per_weight, whole_weights
+
+_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
+_MINKOWSKI = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
+
+
+class DBSCAN(ClusterMixin, BaseEstimator):
+    """Exact DBSCAN, in memory that is linear in the points whatever `eps` is.
+
+    Labels do not depend on the order of the rows: a border point joins its nearest core point, and
+    clusters are numbered in the lexicographic order of their smallest core point.
+
+    Parameters
+    ----------
+    eps : float
+        Two points are neighbours if their distance is at most this.
+    min_samples : int
+        The number, or weight, of neighbours that makes a point core. It counts itself.
+    metric : str
+        "euclidean", "manhattan", "chebyshev", "cosine", "haversine", or "minkowski" with `p` of 1,
+        2 or infinity. As in scikit-learn, haversine takes latitude, longitude and `eps` in radians.
+    metric_params, algorithm, leaf_size
+        Accepted so that scikit-learn's calls run unchanged. `metric_params` may hold only `p`.
+    n_jobs : int or None
+        Threads: -1 for all cores, None for one.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        Each row's cluster, or -1 for noise.
+    core_sample_indices_ : ndarray of shape (n_core_samples,)
+    components_ : ndarray of shape (n_core_samples, n_features)
+        A copy of the core points.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "eps": [Interval(Real, SMALLEST_NUMBER, LARGEST_NUMBER, closed="both")],
+        "min_samples": [Interval(Integral, 1, MAX_MIN_PTS, closed="both")],
+        "metric": [StrOptions({*METRICS, *_ALIASES, "minkowski"})],
+        "metric_params": [dict, None],
+        "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
+        "leaf_size": [Interval(Integral, 1, None, closed="left")],
+        "p": [Interval(Real, 1, np.inf, closed="both"), None],
+        "n_jobs": [Integral, None],
+    }
+
+    def __init__(
+        self,
+        eps: float = 0.5,
+        *,
+        min_samples: int = 5,
+        metric: str = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = None,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.eps = eps
+        self.min_samples = min_samples
+        self.metric = metric
+        self.metric_params = metric_params
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> "DBSCAN":
+        self._validate_params()
+        rows = validate_data(self, X, dtype=np.float64, ensure_all_finite=False)
+        if len(rows) > MAX_POINTS:
+            raise InputError(f"One machine takes {MAX_POINTS:,} rows at most. Use slabscan.dbscan.")
+        space, coordinates = self._space(rows)
+        usable = space.usable(coordinates)
+        if usable is not None and np.isnan(rows).any():
+            raise InputError("Input X contains NaN. Drop or fill those rows first.")
+        weights = None if sample_weight is None else _check_sample_weight(sample_weight, rows)
+        if usable is None or usable.all():
+            self.labels_, is_core = self._cluster(space, coordinates, weights)
+        else:
+            # A zero vector has no cosine with anything, and arrays have no null.
+            self.labels_, is_core = np.full(len(rows), NOISE), np.zeros(len(rows), np.bool_)
+            if usable.any():
+                self.labels_[usable], is_core[usable] = self._cluster(
+                    space, coordinates[usable], None if weights is None else weights[usable]
+                )
+        self.core_sample_indices_ = np.flatnonzero(is_core)
+        self.components_ = rows.take(self.core_sample_indices_, axis=0)
+        return self
+
+    def fit_predict(
+        self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> NDArray[np.int64]:
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def _cluster(
+        self, space: Space, coordinates: NDArray, weights: NDArray | None
+    ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+        min_pts = float(self.min_samples)
+        if weights is not None:
+            weights = whole_weights(weights.astype(np.float64), self.min_samples, "sample_weight")
+            min_pts *= units_per_weight(self.min_samples)
+        slab = Slab(
+            space.embed(coordinates),
+            space.embed_eps(float(self.eps)),
+            min_pts,
+            space.norm,
+            weights,
+            threads=effective_n_jobs(self.n_jobs),
+        )
+        clusters = cluster_slab(slab, KERNELS["exact"])
+        return clusters.labels, clusters.is_core
+
+    def _space(self, rows: NDArray) -> tuple[Space, NDArray]:
+        metric = _ALIASES.get(self.metric, self.metric)
+        parameters = {"p": self.p or 2, **(self.metric_params or {})}
+        if metric == "minkowski":
+            metric = _MINKOWSKI.get(parameters["p"], metric)
+        if metric == "minkowski" or len(parameters) > 1:
+            raise InputError("Of the Minkowski metrics, only plain p = 1, 2 and inf are supported.")
+        names = tuple(map(str, getattr(self, "feature_names_in_", range(rows.shape[1]))))
+        if metric != "haversine":
+            return Space(metric, names), rows
+        if rows.shape[1] != 2 or np.abs(rows[:, 0]).max() > np.pi / 2:
+            raise InputError(
+                "As in scikit-learn, haversine takes two columns, latitude then longitude, in "
+                "radians. Use np.radians(X), and divide Eps in metres by 6_371_008.8."
+            )
+        return Space(metric, names, radius=1), np.degrees(rows)

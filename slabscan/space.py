@@ -1,0 +1,149 @@
+"""Every metric becomes a plain norm on embedded points, which is all that the kernels know."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from local_clustering.norms import CHEBYSHEV, EUCLIDEAN, MANHATTAN
+
+from .errors import InputError
+from .geography import check_degrees
+from .settings import LARGEST_NUMBER
+
+EARTH_RADIUS = 6_371_008.8
+
+# A group's hash becomes leading coordinates. This spacing puts any two groups out of each other's
+# reach, so planning, clustering and merging need no notion of a group.
+GROUP_SPACING = 2.0**400
+GROUP_AXES = 2
+
+_WEIGHT_BITS = 40
+
+
+@dataclass(frozen=True)
+class Space:
+    metric: str
+    names: tuple[str, ...]  # of the coordinates as the user has them
+    scale: tuple[float, ...] | None = None
+    group_axes: int = 0
+    radius: float = EARTH_RADIUS
+
+    def __post_init__(self) -> None:
+        if self.metric == "haversine" and len(self.names) < 2:
+            raise InputError("Haversine needs two coordinates: latitude, then longitude.")
+
+    @property
+    def norm(self) -> int:
+        return {"manhattan": MANHATTAN, "chebyshev": CHEBYSHEV}.get(self.metric, EUCLIDEAN)
+
+    @property
+    def axis_names(self) -> tuple[str, ...]:
+        groups = ("the groups",) * self.group_axes
+        if self.metric == "haversine":
+            return (*groups, "the globe's x", "the globe's y", "the globe's z", *self.names[2:])
+        return (*groups, *self.names)
+
+    def usable(self, coordinates: NDArray[np.float64]) -> NDArray[np.bool_] | None:
+        """Which rows have no missing coordinate, or None if all. Refuses impossible values."""
+        usable = None
+        extremes = coordinates.min(initial=0), coordinates.max(initial=0)
+        if not -LARGEST_NUMBER <= extremes[0] <= extremes[1] <= LARGEST_NUMBER:
+            self._refuse_huge(coordinates)
+            usable = ~np.isnan(coordinates).any(axis=1)
+        if self.metric == "cosine":
+            has_direction = coordinates.any(axis=1)
+            usable = has_direction if usable is None else usable & has_direction
+        return usable
+
+    def embed(self, coordinates: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Usable rows as points, without the group axes."""
+        if self.metric == "haversine":
+            points = self._on_globe(coordinates)
+        else:
+            points = coordinates if self.scale is None else coordinates / self.scale
+        if self.scale is not None and np.abs(points).max(initial=0) > LARGEST_NUMBER:
+            raise InputError(f"Scaled coordinates pass {LARGEST_NUMBER:g}. Use a larger scale.")
+        return _unit_vectors(points) if self.metric == "cosine" else points
+
+    def embed_eps(self, eps: float) -> float:
+        """Eps as a distance between embedded points."""
+        if self.metric == "cosine":
+            return math.sqrt(2 * eps) if eps < 2 else 3.0
+        if self._is_surface:
+            half_angle = eps / self._diameter
+            return self._diameter * (math.sin(half_angle) if half_angle < math.pi / 2 else 1.5)
+        return eps
+
+    def users_distance(self, distance: NDArray[np.float64]) -> NDArray[np.float64]:
+        if self.metric == "cosine":
+            return distance**2 / 2
+        if self._is_surface:
+            return self._diameter * np.arcsin(np.minimum(distance / self._diameter, 1))
+        return distance
+
+    def describe(self, point: NDArray[np.float64]) -> str:
+        """An embedded point in the user's own coordinates."""
+        values = point[self.group_axes :]
+        if self.metric == "haversine":
+            x, y, z = values[:3]
+            degrees = np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
+            values = np.concatenate([degrees, values[3:] * (self.scale[2:] if self.scale else 1)])
+        elif self.scale:
+            values = values * self.scale
+        named = [f"{name}={value:.7g}" for name, value in zip(self.names, values, strict=True)]
+        return ", ".join(named[:6]) + ", ..." * (len(named) > 6)
+
+    @property
+    def _is_surface(self) -> bool:
+        return self.metric == "haversine" and len(self.names) == 2
+
+    @property
+    def _diameter(self) -> float:
+        return 2 * self.radius / (self.scale[0] if self.scale else 1)
+
+    def _on_globe(self, coordinates: NDArray[np.float64]) -> NDArray[np.float64]:
+        if len(coordinates):
+            farthest = (max(axis.min(), axis.max(), key=abs) for axis in coordinates.T[:2])
+            check_degrees(self.names, *farthest)
+        latitude, longitude = np.radians(coordinates[:, 0]), np.radians(coordinates[:, 1])
+        points = np.empty((len(coordinates), coordinates.shape[1] + 1))
+        from_axis = self._diameter / 2 * np.cos(latitude)
+        points[:, 0] = from_axis * np.cos(longitude)
+        points[:, 1] = from_axis * np.sin(longitude)
+        points[:, 2] = self._diameter / 2 * np.sin(latitude)
+        points[:, 3:] = coordinates[:, 2:] / (self.scale[2:] if self.scale else 1)
+        return points
+
+    def _refuse_huge(self, coordinates: NDArray[np.float64]) -> None:
+        for row, column in np.argwhere(np.abs(coordinates) > LARGEST_NUMBER)[:1]:
+            raise InputError(
+                f"Column '{self.names[column]}' holds {coordinates[row, column]:g}. Coordinates "
+                f"must be finite and within {LARGEST_NUMBER:g}: correct it, or leave it empty."
+            )
+
+
+def whole_weights(weights: NDArray[np.float64], min_pts: int, name: str) -> NDArray[np.float64]:
+    """Weights in whole units, whose sums are exact in any order.
+
+    Rounding up lets ten weights of 0.1 reach 1, as their writer meant.
+    """
+    for value in weights[~((weights >= 0) & (weights < np.inf))][:1]:
+        shown = "a missing value" if np.isnan(value) else f"{value:g}"
+        raise InputError(
+            f"Weight '{name}' holds {shown}. Weights must be finite and not negative: "
+            "correct it, or drop those rows."
+        )
+    return np.ceil(np.minimum(weights, min_pts) * units_per_weight(min_pts))
+
+
+def units_per_weight(min_pts: int) -> float:
+    return 2.0 ** (_WEIGHT_BITS - int(min_pts).bit_length())
+
+
+def _unit_vectors(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
+    # Dividing by the largest entry first keeps the squares in range.
+    vectors = np.ascontiguousarray(vectors / np.abs(vectors).max(axis=1, keepdims=True))
+    vectors /= np.sqrt(np.square(vectors).sum(axis=1, keepdims=True))
+    return vectors
