@@ -72,6 +72,4 @@ class Kernel:
     connect: Callable[[Slab], Cores]
     overlap: float = 1  # how far a slab must see past its cuts, in Eps
     is_exact: bool = False
-    takes_weights: bool = True
-    norms: tuple[int, ...] | None = None  # None for all
     max_dimensions: int | None = None

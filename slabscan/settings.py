@@ -32,6 +32,7 @@ class Settings:
     eps: float | str  # a number, AUTO or PER_SLAB
     min_pts: int
     metric: str
+    metric_was_given: bool
     scale: tuple[float, ...] | str | None
     kernel: str
     slabs: int | None
@@ -56,7 +57,7 @@ class Settings:
         group_by: Names | None = None,
         prefix: str = "",
     ) -> "Settings":
-        columns = _names("columns", columns)
+        columns = column_names("columns", columns)
         if not columns:
             raise InputError("No coordinate columns were given. Name at least one.")
         metric = None if metric is None else _choice("metric", metric, METRICS)
@@ -67,14 +68,15 @@ class Settings:
             eps=_eps(eps, metric, scale),
             min_pts=_whole_number("MinPts", min_pts, MAX_MIN_PTS),
             metric=metric or "euclidean",
+            metric_was_given=metric is not None,
             scale=scale,
             kernel=_choice("kernel", kernel, KERNEL_NAMES),
             slabs=None if slabs is None else _whole_number("The slab count", slabs, MAX_SLABS),
             max_attempts=None
             if max_attempts is None
             else _whole_number("The number of attempts", max_attempts, 10**9),
-            weight=None if weight is None else _names("weight", [weight])[0],
-            group_by=_names("group columns", group_by or ()),
+            weight=None if weight is None else column_names("weight", [weight])[0],
+            group_by=column_names("group columns", group_by or ()),
             prefix=prefix,
         )
         settings._check_combination()
@@ -83,6 +85,10 @@ class Settings:
     @property
     def label_columns(self) -> tuple[str, str]:
         return f"{self.prefix}cluster", f"{self.prefix}is_core"
+
+    @property
+    def wanted_columns(self) -> list[str]:
+        return [*self.columns, *self.group_by, *([self.weight] if self.weight else [])]
 
     def _check_combination(self) -> None:
         if self.weight and self.kernel in ("fdbscan", "gfdbscan"):
@@ -160,7 +166,7 @@ def _scale(scale: Scale, metric: str | None) -> tuple[float, ...] | str | None:
     return divisors
 
 
-def _names(what: str, names: Names) -> tuple[str, ...]:
+def column_names(what: str, names: Names) -> tuple[str, ...]:
     listed = tuple(names) if hasattr(names, "__len__") and not isinstance(names, str) else (names,)
     if not all(isinstance(name, str) and name for name in listed):
         raise InputError(f"The {what} must be given by name, not as {names!r}.")

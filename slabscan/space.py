@@ -83,15 +83,17 @@ class Space:
             return self._diameter * np.arcsin(np.minimum(distance / self._diameter, 1))
         return distance
 
+    def coordinates(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Embedded points as the user has them, except that cosine forgets their length."""
+        values = points[:, self.group_axes :]
+        if self.metric != "haversine":
+            return values * (self.scale or 1)
+        x, y, z = values.T[:3]
+        degrees = np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]).T
+        return np.hstack([degrees, values[:, 3:] * (self.scale[2:] if self.scale else 1)])
+
     def describe(self, point: NDArray[np.float64]) -> str:
-        """An embedded point in the user's own coordinates."""
-        values = point[self.group_axes :]
-        if self.metric == "haversine":
-            x, y, z = values[:3]
-            degrees = np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
-            values = np.concatenate([degrees, values[3:] * (self.scale[2:] if self.scale else 1)])
-        elif self.scale:
-            values = values * self.scale
+        values = self.coordinates(point[None])[0]
         named = [f"{name}={value:.7g}" for name, value in zip(self.names, values, strict=True)]
         return ", ".join(named[:6]) + ", ..." * (len(named) > 6)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +12,10 @@ from local_clustering.duplicates import distinct_rows
 
 from ..errors import InputError
 from ..space import GROUP_AXES, GROUP_SPACING, Space, whole_weights
+from .labels import RUN_BITS
+from .table import COMPLAINT
 
-WEIGHT, COMPLAINT = "weight", "complaint"
-BLOCK_BITS = 19
+WEIGHT = "weight"
 _BLOCK_VALUE_BITS = 22
 
 
@@ -48,8 +49,8 @@ class Layout:
 
     @property
     def block_rows(self) -> int:
-        """A power of two, so that no block spans two runs of 2**BLOCK_BITS positions."""
-        return 1 << min(BLOCK_BITS, _BLOCK_VALUE_BITS - self.dimensions.bit_length())
+        """A power of two, so that blocks seldom span two runs."""
+        return 1 << min(RUN_BITS, _BLOCK_VALUE_BITS - self.dimensions.bit_length())
 
 
 class Block(NamedTuple):
@@ -58,8 +59,13 @@ class Block(NamedTuple):
     copies: NDArray[np.float64] | None = None  # rows per point; None if one each
     weights: NDArray[np.float64] | None = None
 
-    def take(self, indices: NDArray[np.integer]) -> "Block":
-        return Block(*(None if part is None else part.take(indices, axis=0) for part in self))  # type: ignore[arg-type]
+    def take(self, chosen: NDArray[np.integer] | slice) -> "Block":
+        def part_of(values: Any) -> Any:
+            if values is None:
+                return None
+            return values[chosen] if isinstance(chosen, slice) else values.take(chosen, axis=0)
+
+        return Block(*map(part_of, self))
 
     @property
     def counts(self) -> NDArray[np.float64]:

@@ -17,7 +17,7 @@ from partitioning.plan import Plan
 from ..space import units_per_weight
 from .blocks import Block, Packer
 from .curve import Curve
-from .labels import Labels, encode, to_label_partitions
+from .labels import Homes, encode
 from .merging import OwnView, Sighting
 from .messages import Kind, Message
 from .resources import task_threads
@@ -42,7 +42,7 @@ class SlabWork:
     packer: Packer
     plan: Plan
     kernel: Kernel
-    label_partitions: int
+    homes: Homes
     threads: int | None
     probes: NDArray[np.float64] | None = None  # to measure the k-distance at, on the way
 
@@ -52,11 +52,12 @@ class SlabWork:
             if isinstance(body, Shipment):
                 slabs[body.slab].append(body)
             else:
-                yield from to_label_partitions(body, self.label_partitions)
+                yield self.homes.message(body)
         for parts in slabs.values():
-            yield from self._cluster(join_shipments(parts))
+            stops = np.cumsum([len(part.roles) for part in parts])
+            yield from self._cluster(join_shipments(parts), stops)
 
-    def _cluster(self, shipment: Shipment) -> Iterator[Message]:
+    def _cluster(self, shipment: Shipment, stops: NDArray[np.intp]) -> Iterator[Message]:
         started = time.perf_counter()
         number, block, roles = shipment
         overlap, shared = np.flatnonzero(roles == OVERLAP), np.flatnonzero(roles == SHARED)
@@ -77,8 +78,9 @@ class SlabWork:
             curve=self._curve(number, block),
         )
         yield Message(Kind.REPORT, report)
-        inner = Labels(block.keys.compress(is_inner, axis=0), codes.compress(is_inner), number)
-        yield from to_label_partitions(inner, self.label_partitions)
+        for part in map(slice, [0, *stops], stops):  # each came from one run, and goes back whole
+            keys = block.keys[part].compress(is_inner[part], axis=0)
+            yield from self.homes.send(keys, codes[part].compress(is_inner[part]), number)
         if len(shared):
             view = OwnView(number, block.keys[shared], codes[shared], counts[shared])
             yield Message(Kind.SHARED, view, number)

@@ -1,58 +1,98 @@
-"""Brings labels back to their rows.
-
-Rows never pass through Python. Labels are packed into buckets, some thousands to a Spark row, and
-each row reads its own out of its bucket in a join.
-"""
+"""Labels on their way back from the slabs to the rows that they belong to."""
 
 import math
-from collections.abc import Iterator
-from functools import partial
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
+from pyspark.sql import DataFrame
 
-from local_clustering.duplicates import distinct_rows
-
-from .blocks import BLOCK_BITS
-from .failures import CHANGED_INPUT
-from .messages import Batches, Kind, Message, bodies, deliver, of_kind, run_on_executors
-from .resources import Resources
-from .source import Source, plain_name
+from .messages import Kind, Message, deliver, of_kind
 
 # A code is twice the cluster, plus one for a core point; or one of these.
 NOISE, MISSING, ABSENT = -2, -4, -6
 MAX_CLUSTERS = 2**30 - 1
 
-POSITION_BITS = 12
-HASHES_PER_BUCKET = 24
+# A position is a file or partition above these bits, and a row of it below.
+ROW_BITS = 33
+RUN_BITS = 19
 ROWS_PER_PARTITION = 3_000_000
-# A broadcast is held several times over on its way.
-HEAP_PER_BROADCAST_BYTE = 8
-MOST_BROADCAST_BYTES = 512 << 20
 
 
 class Labels(NamedTuple):
-    keys: NDArray[np.int64]
+    keys: NDArray[np.integer]  # hashes, or positions less `run`
     codes: NDArray[np.int32]
     slab: int | None = None  # whose local clusters these are; None if counted across all slabs
+    run: int = 0
 
 
 class Twins(NamedTuple):
-    """Rows that take the label of an identical row in the same block."""
+    """Rows that take the label of an identical row of their run, both by position less `run`."""
 
-    keys: NDArray[np.int64]
-    gaps: NDArray[np.int32]  # how many positions earlier that row is
+    keys: NDArray[np.uint32]
+    originals: NDArray[np.uint32]
+    run: int
+
+
+def encode(clusters: NDArray[np.integer], is_core: NDArray[np.bool_]) -> NDArray[np.int32]:
+    return clusters.astype(np.int32) << 1 | is_core
+
+
+@dataclass(frozen=True)
+class Homes:
+    """Which partition gathers a label. Labels by position go home a run of rows at a time."""
+
+    count: int
+    by_position: bool
+    runs: NDArray[np.int64] | None = None  # their first positions, sorted; None for even runs
 
     @classmethod
-    def among(cls, keys: NDArray[np.int64], originals: NDArray[np.int64]) -> "Twins":
-        gaps = (keys - originals).ravel().astype(np.int32)
-        copies = np.flatnonzero(gaps)
-        return cls(keys.take(copies, axis=0), gaps.take(copies))
+    def for_rows(cls, rows: int, cores: int, by_position: bool, runs: NDArray | None) -> "Homes":
+        waves = math.ceil(rows / ROWS_PER_PARTITION / cores)
+        count = min(waves * cores, rows >> RUN_BITS if runs is None else len(runs))
+        return cls(max(1, count), by_position, runs)
+
+    def split(self, keys: NDArray[np.int64]) -> Iterator[tuple[int, NDArray[np.intp] | slice]]:
+        """Each run, or each partition for hashes, with the keys that belong to it."""
+        if not len(keys):
+            return
+        if self.by_position:
+            first, last = self._run_of(np.array([keys.min(), keys.max()]))
+            if first == last:
+                yield int(first), slice(None)
+                return
+        parts = self._run_of(keys[:, 0]) if self.by_position else self._partition_of(keys[:, 0])
+        order = np.argsort(parts, kind="stable")
+        for chosen in np.split(order, np.flatnonzero(np.diff(parts[order])) + 1):
+            yield int(parts[chosen[0]]), chosen
+
+    def send(self, keys: NDArray, codes: NDArray, slab: int | None = None) -> Iterator[Message]:
+        for part, chosen in self.split(keys):
+            if self.by_position:
+                offsets = (keys[chosen, 0] - part).astype(np.uint32)
+                yield self.message(Labels(offsets, codes[chosen], slab, part))
+            else:
+                yield self.message(Labels(keys[chosen], codes[chosen], slab))
+
+    def message(self, labels: Labels | Twins) -> Message:
+        if not self.by_position:
+            address = self._partition_of(labels.keys[:1, 0])[0]
+        elif self.runs is None:
+            address = (labels.run >> ROW_BITS) + (labels.run % 2**ROW_BITS >> RUN_BITS)
+        else:
+            address = np.searchsorted(self.runs, labels.run)
+        return Message(Kind.LABELS, labels, int(address) % self.count)
+
+    def _run_of(self, positions: NDArray[np.int64]) -> NDArray[np.int64]:
+        if self.runs is None:
+            return positions >> RUN_BITS << RUN_BITS
+        return self.runs[np.searchsorted(self.runs, positions, "right") - 1]
+
+    def _partition_of(self, hashes: NDArray) -> NDArray:
+        return (hashes % self.count).astype(np.min_scalar_type(self.count))
 
 
 class Renumbering(NamedTuple):
@@ -60,119 +100,37 @@ class Renumbering(NamedTuple):
     numbers: NDArray[np.int32]  # by local cluster
 
     def final_codes(self, labels: Labels) -> NDArray[np.int32]:
-        if not len(self.numbers):
-            return labels.codes
         first = 0 if labels.slab is None else self.offsets[labels.slab]
-        numbers = self.numbers[min(first, len(self.numbers) - 1) :].take(labels.codes >> 1, mode="clip")
+        if first >= len(self.numbers):
+            return labels.codes
+        numbers = self.numbers[first:].take(labels.codes >> 1, mode="clip")
         return np.where(labels.codes < 0, labels.codes, numbers << 1 | labels.codes & 1)
+
+    def codes_by_run(self, parts: Iterable[Labels | Twins]) -> Iterator[tuple[int, NDArray]]:
+        """Each run's final codes, in the order of its rows."""
+        runs = defaultdict(list)
+        for part in parts:
+            runs[part.run].append(part)
+        for run, theirs in runs.items():
+            codes = np.full(max(int(part.keys.max()) for part in theirs) + 1, ABSENT, np.int32)
+            # Twins come last, when the rows that they copy have their labels.
+            for part in sorted(theirs, key=lambda part: isinstance(part, Twins)):
+                is_twins = isinstance(part, Twins)
+                codes[part.keys] = codes[part.originals] if is_twins else self.final_codes(part)
+            yield run, codes
 
 
 NO_RENUMBERING = Renumbering(np.empty(0, np.int64), np.empty(0, np.int32))
 
 
-def encode(clusters: NDArray[np.integer], is_core: NDArray[np.bool_]) -> NDArray[np.int32]:
-    return clusters.astype(np.int32) << 1 | is_core
+@dataclass(frozen=True)
+class Labelling:
+    """The label of every row, not yet attached to it."""
 
+    messages: DataFrame
+    homes: Homes
+    renumbering: Renumbering
+    rows: int
 
-def label_partitions(rows: int, resources: Resources) -> int:
-    waves = math.ceil(rows / ROWS_PER_PARTITION / resources.cores)
-    return max(1, min(waves * resources.cores, rows >> BLOCK_BITS))
-
-
-def to_label_partitions(labels: Labels | Twins, partitions: int) -> Iterator[Message]:
-    """A bucket's labels all go to one partition, and so do a block's."""
-    if labels.keys.shape[1] == 1:
-        runs = labels.keys[:, 0] >> BLOCK_BITS
-        addresses = ((runs >> 33 - BLOCK_BITS) + (runs & 0x3FFF)).astype(np.uint32) % partitions
-    else:
-        addresses = labels.keys[:, 0] % partitions
-    order = np.argsort(addresses.astype(np.min_scalar_type(partitions)), kind="stable")
-    for address, chosen in enumerate(np.split(order, np.cumsum(np.bincount(addresses))[:-1])):
-        if len(chosen):
-            part = type(labels)(labels.keys.take(chosen, axis=0), labels[1].take(chosen), *labels[2:])
-            yield Message(Kind.LABELS, part, address)
-
-
-def attach(
-    source: Source, messages: DataFrame, renumbering: Renumbering, rows: int, resources: Resources
-) -> "Labelled":
-    partitions = label_partitions(rows, resources)
-    delivered = deliver(of_kind(messages, Kind.LABELS, Kind.FAILURE), partitions)
-    if source.layout.by_position:
-        stage = partial(_buckets_by_position, renumbering)
-        buckets = run_on_executors(delivered, stage, "bucket long, codes array<int>")
-        bucket = F.shiftright("key0", POSITION_BITS)
-        code = F.expr(f"codes[cast(key0 & {2**POSITION_BITS - 1} AS int)]")
-    else:
-        count = partitions * math.ceil(max(rows, 1) / HASHES_PER_BUCKET / partitions)
-        stage = partial(_buckets_by_hash, renumbering, count)
-        buckets = run_on_executors(delivered, stage, "bucket long, codes array<int>, tags array<long>")
-        bucket = F.pmod("key0", F.lit(count))
-        code = F.expr("get(codes, cast(array_position(tags, key1) AS int) - 1)")
-    size = rows * (4 if source.layout.by_position else 16)
-    is_small = size <= min(MOST_BROADCAST_BYTES, resources.heap // HEAP_PER_BROADCAST_BYTE)
-    keyed = source.rows.withColumn("bucket", bucket)
-    if not is_small:
-        keyed, buckets = (side.repartition(partitions, "bucket") for side in (keyed, buckets))
-    joined = keyed.join(buckets.hint("broadcast" if is_small else "shuffle_hash"), "bucket", "left")
-    coded = joined.withColumn("code", F.coalesce(code, F.lit(ABSENT)))
-    return Labelled(source, coded.select(*source.rows.columns, *_decoded(F.col("code"))), is_small)
-
-
-class Labelled(NamedTuple):
-    source: Source
-    frame: DataFrame  # the source's rows, with `cluster` and `is_core`
-    kept_order: bool
-
-    def users_rows(self, label_names: tuple[str, ...], in_order: bool = False) -> DataFrame:
-        frame = self.frame
-        if in_order and self.source.layout.by_position and not self.kept_order:
-            frame = frame.orderBy("key0")
-        theirs = map(plain_name, range(len(self.source.names)))
-        ours = ["cluster", "is_core"][: len(label_names)]
-        return frame.select(*theirs, *ours).toDF(*self.source.names, *label_names)
-
-
-def _decoded(code: Column) -> list[Column]:
-    def unless_missing(value: Column) -> Column:
-        return F.when(code >= NOISE, value).when(code == ABSENT, F.raise_error(CHANGED_INPUT))
-
-    return [
-        unless_missing(F.shiftright(code, 1).cast("long")).alias("cluster"),
-        unless_missing(code.bitwiseAND(1) == 1).alias("is_core"),
-    ]
-
-
-def _buckets_by_position(renumbering: Renumbering, batches: Batches) -> Batches:
-    parts = list(bodies(batches))
-    if not parts:
-        return
-    buckets = pa.chunked_array([part.keys[:, 0] >> POSITION_BITS for part in parts]).unique()
-    codes = np.full(len(buckets) << POSITION_BITS, ABSENT, np.int32)
-
-    def slots(keys: NDArray[np.int64]) -> NDArray[np.int64]:
-        places = pc.index_in(pa.array(keys >> POSITION_BITS), buckets).to_numpy().astype(np.int64)
-        return places << POSITION_BITS | keys & 2**POSITION_BITS - 1
-
-    # Twins come last, when the rows that they copy have their labels.
-    for part in sorted(parts, key=lambda part: isinstance(part, Twins)):
-        keys = part.keys[:, 0]
-        is_twins = isinstance(part, Twins)
-        codes[slots(keys)] = codes[slots(keys - part.gaps)] if is_twins else renumbering.final_codes(part)
-    offsets = np.arange(len(buckets) + 1, dtype=np.int32) << POSITION_BITS
-    yield pa.record_batch([buckets, pa.ListArray.from_arrays(offsets, codes)], ["bucket", "codes"])
-
-
-def _buckets_by_hash(renumbering: Renumbering, count: int, batches: Batches) -> Batches:
-    parts = list(bodies(batches))
-    if not parts:
-        return
-    keys = np.concatenate([part.keys for part in parts])
-    codes = np.concatenate([renumbering.final_codes(part) for part in parts])
-    chosen, _ = distinct_rows(keys)
-    buckets = keys[chosen, 0] % count
-    order = np.argsort(buckets)
-    chosen, buckets = chosen[order], buckets[order]
-    offsets = np.flatnonzero(np.diff(buckets, prepend=-1, append=-1)).astype(np.int32)
-    lists = [pa.ListArray.from_arrays(offsets, values[chosen]) for values in (codes, keys[:, 1])]
-    yield pa.record_batch([pa.array(buckets[offsets[:-1]]), *lists], ["bucket", "codes", "tags"])
+    def at_home(self) -> DataFrame:
+        return deliver(of_kind(self.messages, Kind.LABELS, Kind.FAILURE), self.homes.count)

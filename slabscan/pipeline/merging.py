@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from local_clustering.duplicates import distinct_rows
 from merge.rules import NOISE, Offers, Touches, find_links, settle
 
-from .labels import Labels, encode, to_label_partitions
+from .labels import Homes, encode
 from .messages import Kind, Message
 
 
@@ -46,7 +46,7 @@ class MergeReport(NamedTuple):
 @dataclass(frozen=True)
 class MergeWork:
     offsets: NDArray[np.int64]  # by slab: how many local clusters the earlier slabs have
-    label_partitions: int
+    homes: Homes
 
     def __call__(self, bodies: Iterator[OwnView | Sighting]) -> Iterator[Message]:
         views, sightings = [], defaultdict(list)
@@ -77,7 +77,7 @@ class MergeWork:
         sizes = np.bincount(among, view.counts).astype(np.int64)
         links = find_links(own_clusters, is_core, touches)
         yield Message(Kind.REPORT, MergeReport(links, joined[joined != NOISE], sizes[joined != NOISE]))
-        yield from to_label_partitions(Labels(keys, encode(clusters, is_core)), self.label_partitions)
+        yield from self.homes.send(keys, encode(clusters, is_core))
 
 
 def _look_up(distinct: NDArray[np.int64], wanted: list[NDArray[np.int64]]) -> NDArray[np.int32]:

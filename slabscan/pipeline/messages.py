@@ -1,9 +1,11 @@
 """Stages talk in messages: Python objects, one to a Spark row, each addressed to a partition."""
 
+import io
 import pickle
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +18,8 @@ from ..errors import SlabscanError
 from .failures import SETUP_MARK, explained_failures
 
 Batches = Iterable[pa.RecordBatch]
+
+BATCH_BYTES = 1 << 18
 
 
 class Kind(IntEnum):
@@ -98,22 +102,35 @@ class _Sender(NamedTuple):
 
     def __call__(self, batches: Batches) -> Batches:
         try:
-            yield from map(_as_batch, self.stage(batches))
+            yield from _batched(self.stage(batches))
         except SlabscanError as error:
-            yield _as_batch(Message(Kind.FAILURE, error))
+            yield from _batched([Message(Kind.FAILURE, error)])
 
 
-def _as_batch(message: Message) -> pa.RecordBatch:
-    body = pickle.dumps(message.body, protocol=5)
-    offsets = np.array([0, len(body)], np.int32)
-    columns = [
-        pa.array([message.kind], pa.int8()),
-        pa.array([_hashing_to(int(message.address))], pa.int32()),
-        pa.Array.from_buffers(pa.binary(), 1, [None, pa.py_buffer(offsets), pa.py_buffer(body)]),
-    ]
-    return pa.RecordBatch.from_arrays(columns, ["kind", "address", "body"])
+def _batched(messages: Iterable[Message]) -> Batches:
+    bodies, rows = io.BytesIO(), []
+    for kind, body, address in messages:
+        pickle.dump(body, bodies, protocol=5)
+        rows.append((kind, _hashing_to(int(address)), bodies.tell()))
+        if bodies.tell() > BATCH_BYTES:
+            yield _as_batch(bodies, rows)
+            bodies, rows = io.BytesIO(), []
+    if rows:
+        yield _as_batch(bodies, rows)
 
 
+def _as_batch(bodies: io.BytesIO, rows: list[tuple[Kind, int, int]]) -> pa.RecordBatch:
+    kinds, addresses, ends = zip(*rows, strict=True)
+    buffers = [None, pa.py_buffer(np.array([0, *ends], np.int32)), pa.py_buffer(bodies.getbuffer())]
+    columns = {
+        "kind": pa.array(kinds, pa.int8()),
+        "address": pa.array(addresses, pa.int32()),
+        "body": pa.Array.from_buffers(pa.binary(), len(rows), buffers),
+    }
+    return pa.RecordBatch.from_pydict(columns)
+
+
+@cache
 def _hashing_to(target: int) -> int:
     """The int that Spark's partitioner (Murmur3, seed 42) hashes to `target`.
 

@@ -40,7 +40,10 @@ class Planning:
 
     def for_clustering(self, settings: Settings, curve: Curve | None, is_exact: bool) -> Plan:
         space = self.packer.space
-        eps = space.embed_eps(float(settings.eps)) if curve is None else auto_eps(curve, space)
+        if not isinstance(settings.eps, str):
+            eps = space.embed_eps(settings.eps)
+        else:
+            eps = auto_eps(curve, space) if curve else 1.0  # with no rows, any Eps will do
         regions: Node = Leaf(eps)
         if settings.slabs and len(self.sample.points):
             regions = self._exactly(settings.slabs, eps)
@@ -57,14 +60,14 @@ class Planning:
 
     def by_size(self, regions: Node, suit_cluster: bool) -> Plan:
         """Cut the regions into slabs that fit a task, and that keep every core busy."""
-        load = float(self._work.sum())
+        load = float(self.sample.work.sum())
         target = float(min(SLAB_POINTS, SLAB_VALUES // self.sample.points.shape[1]))
         if suit_cluster and load > min(LEAST_POINTS_TO_SHARE, self._capacity):
             cores = min(self.resources.cores, math.ceil(2 * load / LEAST_POINTS_TO_SHARE))
             waves = math.ceil(load / min(target, self._capacity / 2) / cores)
             target = load / (waves * cores)
         try:
-            return self._planner(self._work).by_size(regions, target, self._capacity)
+            return self._planner(self.sample.work).by_size(regions, target, self._capacity)
         except TooDense as crowd:
             raise PartitioningError(
                 f"About {crowd.load:,.0f} points around {self.packer.space.describe(crowd.centre)} "
@@ -91,7 +94,7 @@ class Planning:
 
     def _check_fit(self, plan: Plan) -> None:
         for slab, members in plan.route(self.sample.points):
-            if (load := self._work[np.concatenate(members)].sum()) > self._capacity:
+            if (load := self.sample.work[np.concatenate(members)].sum()) > self._capacity:
                 raise PartitioningError(
                     f"Slab {slab} would get about {load:,.0f} points, and one task holds "
                     f"{self._capacity:,}. Raise --slabs, or leave it out."
@@ -101,12 +104,6 @@ class Planning:
         space = self.packer.space
         axes = [0] * bool(space.group_axes) + list(range(space.group_axes, len(space.axis_names)))
         return Planner(self.sample.points, weights, axes, self.max_attempts, self.overlap)
-
-    @cached_property
-    def _work(self) -> NDArray[np.float64]:
-        """A heap of copies travels as one point for each block."""
-        blocks = math.ceil(self.sample.rows / self.packer.layout.block_rows)
-        return np.minimum(self.sample.copies, blocks) * self.sample.step
 
     @cached_property
     def _capacity(self) -> int:

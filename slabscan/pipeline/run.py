@@ -1,7 +1,5 @@
 """The pipeline: sample, plan, ship, cluster, merge, label."""
 
-import contextlib
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,10 +7,12 @@ from numpy.typing import NDArray
 from pyspark.sql import DataFrame
 
 from local_clustering.kernels import KERNELS
+from local_clustering.slab import Kernel
 from merge.numbering import number_clusters
 from partitioning.plan import Plan
 
 from ..errors import InputError
+from ..geography import check_column_names
 from ..names import check_free
 from ..progress import Progress
 from ..settings import MAX_K, STANDARD, Settings, check_scale_length
@@ -20,14 +20,14 @@ from ..space import Space
 from .blocks import Packer
 from .clustering import SlabReport, SlabWork
 from .curve import Curve, choose_probes, measure_curve
-from .labels import MAX_CLUSTERS, Labelled, Renumbering, attach, label_partitions
+from .labels import MAX_CLUSTERS, Homes, Labelling, Renumbering
 from .merging import MergeWork
 from .messages import Kind, collect_reports, deliver, from_messages, of_kind
 from .planning import SLAB_POINTS, Planning
 from .resources import Resources
 from .sampling import Sample, draw_sample
 from .scaling import standard_deviations
-from .session import Caches, kept_if_costly, unmeasured_batches
+from .session import Caches, reading
 from .shipping import ship
 from .source import Source, prepare
 from .table import Table
@@ -44,14 +44,36 @@ class Outcome:
     slabs: list[SlabReport]
     sizes: NDArray[np.int64]  # rows of each cluster
     curve: Curve | None
-    labelled: Labelled
+    source: Source
+    labelling: Labelling
     caches: Caches
 
+    def labelled_source(self, rows: DataFrame, decimal_mark: str | None = None) -> Source:
+        """Find the coordinates and groups again in the labelled rows."""
+        settings, dimensions = self.settings, self.source.layout.dimensions
+        table = Table(rows, decimal_mark=decimal_mark)
+        return prepare(table, settings.columns, settings.group_by, dimensions=dimensions)
 
-def cluster(table: Table, settings: Settings, progress: Progress, with_curve: bool = False) -> Outcome:
+    @property
+    def users_eps(self) -> list[float]:
+        """Each slab's Eps, in the user's unit."""
+        if not isinstance(self.settings.eps, str):
+            return [self.settings.eps] * self.plan.slab_count
+        return [float(f"{eps:.6g}") for eps in self.space.users_distance(self.plan.eps)]
+
+
+def cluster(
+    table: Table,
+    settings: Settings,
+    progress: Progress,
+    runs: NDArray[np.int64] | None = None,
+    with_curve: bool = False,
+) -> Outcome:
+    """Labels are gathered by `runs` of positions, if the caller needs them so."""
     check_free(settings.label_columns, table.columns)
     kernel, resources, caches = KERNELS[settings.kernel], Resources(table.rows.sparkSession), Caches()
     source = prepare(table, settings.columns, settings.group_by, settings.weight)
+    _check_kernel(kernel, settings, source.layout.dimensions)
     with reading(source) as points:
         with progress.phase("sample"):
             packer = make_packer(source, points, settings)
@@ -62,34 +84,28 @@ def cluster(table: Table, settings: Settings, progress: Progress, with_curve: bo
             planning = Planning(sample, packer, resources, kernel.overlap, settings.max_attempts)
             plan = planning.for_clustering(settings, curve, kernel.is_exact)
         with progress.phase("cluster"):
+            homes = Homes.for_rows(sample.rows, resources.cores, source.layout.by_position, runs)
             work = SlabWork(
                 packer,
                 plan,
                 kernel,
-                label_partitions(sample.rows, resources),
+                homes,
                 threads=resources.executor_cores if plan.slab_count == 1 else 1,
                 probes=_probes_to_draw(sample, settings) if with_curve and not curve else None,
             )
-            shipped = deliver(ship(points, packer, plan), plan.slab_count)
+            shipped = deliver(ship(points, packer, plan, homes), plan.slab_count)
             clustered = caches.keep(from_messages(shipped, work))
             slabs = sorted(collect_reports(clustered), key=lambda report: report.slab)
     with progress.phase("merge"):
         labels, renumbering, sizes = _merge(clustered, slabs, work, resources, caches)
-        labelled = attach(source, labels, renumbering, sample.rows, resources)
+    labelling = Labelling(labels, homes, renumbering, sample.rows)
     curve = curve or _joined_curve(slabs)
-    return Outcome(settings, packer.space, sample, plan, slabs, sizes, curve, labelled, caches)
-
-
-@contextlib.contextmanager
-def reading(source: Source) -> Iterator[DataFrame]:
-    """The source's points, set up to be read several times."""
-    with contextlib.ExitStack() as stack:
-        if not source.layout.is_array:
-            stack.enter_context(unmeasured_batches(source.rows.sparkSession))
-        yield stack.enter_context(kept_if_costly(source.points))
+    return Outcome(settings, packer.space, sample, plan, slabs, sizes, curve, source, labelling, caches)
 
 
 def make_packer(source: Source, points: DataFrame, settings: Settings) -> Packer:
+    # Columns that were given by position show their names only now.
+    check_column_names(source.coordinate_names, settings.metric if settings.metric_was_given else None)
     space = Space(settings.metric, source.coordinate_names, group_axes=len(source.layout.groups))
     packer = Packer(source.layout, space, settings.min_pts)
     scale = standard_deviations(points, packer) if settings.scale == STANDARD else settings.scale
@@ -97,6 +113,14 @@ def make_packer(source: Source, points: DataFrame, settings: Settings) -> Packer
         check_scale_length(scale, len(space.names))
         return replace(packer, space=replace(space, scale=scale))
     return packer
+
+
+def _check_kernel(kernel: Kernel, settings: Settings, dimensions: int) -> None:
+    if kernel.max_dimensions and dimensions > kernel.max_dimensions:
+        raise InputError(
+            f"The {settings.kernel} kernel takes up to {kernel.max_dimensions} dimensions, and the "
+            f"data has {dimensions}. Use the exact kernel."
+        )
 
 
 def _merge(
@@ -113,7 +137,7 @@ def _merge(
     if shared := sum(report.shared for report in slabs):
         tasks = min(len(slabs), max(resources.cores, shared // SLAB_POINTS))
         sightings = deliver(of_kind(clustered, Kind.SHARED), tasks)
-        merged = caches.keep(from_messages(sightings, MergeWork(offsets, work.label_partitions)))
+        merged = caches.keep(from_messages(sightings, MergeWork(offsets, work.homes)))
         for report in collect_reports(merged):
             links.append(report.links)
             sizes[report.clusters] += report.sizes

@@ -3,6 +3,7 @@
 A row is drawn by a hash of its coordinates, so the sample depends on the data alone.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -27,12 +28,9 @@ MOST_VALUES = 4_000_000
 class Sample:
     points: NDArray[np.float64]  # distinct, in lexicographic order
     copies: NDArray[np.float64]
-    step: int  # one in this many distinct points was drawn
+    work: NDArray[np.float64]  # how many shipped points each one stands for
+    is_everything: bool
     rows: int  # of the whole input
-
-    @property
-    def is_everything(self) -> bool:
-        return self.step == 1
 
 
 def draw_sample(points: DataFrame, packer: Packer, slabs: int | None = None) -> Sample:
@@ -49,7 +47,10 @@ def draw_sample(points: DataFrame, packer: Packer, slabs: int | None = None) -> 
         sample = _distinct(join_blocks(blocks))
         if step == 1 or len(sample.points) >= wanted // 16:
             order = lexicographic_order(sample.points)
-            return Sample(sample.points[order], sample.counts[order], step, rows)
+            copies = sample.counts[order]
+            # A heap of copies travels as one point for each block.
+            work = np.minimum(copies, math.ceil(rows / packer.layout.block_rows)) * step
+            return Sample(sample.points[order], copies, work, step == 1, rows)
         # Duplicates have left few distinct points, so a larger share of them is needed.
         step = max(1, step * max(len(sample.points), 8) // wanted)
 

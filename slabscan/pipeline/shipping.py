@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 from partitioning.plan import Plan
 
 from .blocks import Block, Packer, collapse, join_blocks
-from .labels import MISSING, Labels, Twins
+from .labels import MISSING, Homes, Twins
 from .messages import Batches, Kind, Message, from_rows
 
 INNER, SHARED, OVERLAP = range(3)
@@ -23,8 +23,8 @@ class Shipment(NamedTuple):
     roles: NDArray[np.uint8]  # INNER and SHARED points are owned; other slabs see the SHARED too
 
 
-def ship(points: DataFrame, packer: Packer, plan: Plan) -> DataFrame:
-    return from_rows(points, partial(_ship_partition, packer, plan))
+def ship(points: DataFrame, packer: Packer, plan: Plan, homes: Homes) -> DataFrame:
+    return from_rows(points, partial(_ship_partition, packer, plan, homes))
 
 
 def shipments(block: Block, plan: Plan) -> Iterator[Shipment]:
@@ -50,15 +50,26 @@ def join_shipments(parts: list[Shipment]) -> Shipment:
     return whole
 
 
-def _ship_partition(packer: Packer, plan: Plan, batches: Batches) -> Iterator[Message]:
-    by_position = packer.layout.by_position
-    for turn, (rows, missing) in enumerate(packer.pack(batches)):
-        # Rows with the same key need one label between them. Other copies need a note each.
-        block, places = collapse(rows, rows.points if by_position else rows.keys)
-        for shipment in shipments(block, plan):
-            yield Message(Kind.POINTS, shipment, shipment.slab)
-        any_task = turn + int(np.concatenate([rows.keys[:1], missing[:1]])[0, 0] >> 33) % 2**20
-        if by_position and block is not rows:
-            yield Message(Kind.LABELS, Twins.among(rows.keys, block.keys[places]), any_task)
-        if len(missing):
-            yield Message(Kind.LABELS, Labels(missing, np.full(len(missing), MISSING, np.int32)), any_task)
+def _ship_partition(packer: Packer, plan: Plan, homes: Homes, batches: Batches) -> Iterator[Message]:
+    """Labels that need no clustering go along, and a slab's task passes them on."""
+    for block, missing in packer.pack(batches):
+        yield from homes.send(missing, np.full(len(missing), MISSING, np.int32))
+        for distinct, twins in _without_copies(block, homes):
+            yield from (Message(Kind.POINTS, each, each.slab) for each in shipments(distinct, plan))
+            if twins:
+                yield homes.message(twins)
+
+
+def _without_copies(block: Block, homes: Homes) -> Iterator[tuple[Block, Twins | None]]:
+    if not homes.by_position:
+        yield collapse(block, block.keys)[0], None
+        return
+    for run, chosen in homes.split(block.keys):
+        rows = block.take(chosen)
+        distinct, places = collapse(rows, rows.points)
+        if distinct is rows:
+            yield rows, None
+            continue
+        keys, originals = rows.keys[:, 0] - run, distinct.keys[places, 0] - run
+        copies = keys != originals
+        yield distinct, Twins(keys[copies].astype(np.uint32), originals[copies].astype(np.uint32), run)

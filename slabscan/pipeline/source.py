@@ -13,9 +13,9 @@ from pyspark.sql import types as T
 from ..errors import InputError
 from ..names import find_column
 from ..space import GROUP_AXES
-from .blocks import COMPLAINT, WEIGHT, Layout
+from .blocks import WEIGHT, Layout
 from .numbers import Numbers, as_numbers, as_vector, is_vector
-from .table import Table
+from .table import COMPLAINT, POSITION, Table
 
 MAX_DIMENSIONS = 16_384
 
@@ -32,21 +32,26 @@ class Source:
     def points(self) -> DataFrame:
         return self.rows.select(*self.layout.columns)
 
+    def last_columns(self, count: int) -> list[str]:
+        """Our names for the user's last columns."""
+        return [plain_name(place) for place in range(len(self.names) - count, len(self.names))]
+
 
 def prepare(
-    table: Table, columns: Sequence[str], group_by: Sequence[str] = (), weight: str | None = None
+    table: Table, columns: Sequence[str], group_by: Sequence[str] = (), weight: str | None = None, dimensions: int | None = None
 ) -> Source:
-    rows = table.rows.toDF(*map(plain_name, range(len(table.rows.columns))))
+    """A vector column is asked for its `dimensions`, unless they are known."""
+    rows = table.rows.toDF(*map(plain_name, range(len(table.columns))), *table.notes)
     places = [find_column(name, table.columns) for name in columns]
     if len(set(places)) < len(places):
         raise InputError("The columns name the same column twice. Name each once.")
-    coordinates, names, is_array = _coordinates(table, rows, places)
+    coordinates, names, is_array = _coordinates(table, rows, places, dimensions)
     groups = {table.columns[i]: plain_name(i) for i in (find_column(g, table.columns) for g in group_by)}
     weights = [_numbers(table, find_column(weight, table.columns))] if weight else []
-    complaints = [F.col(rows.columns[-1])] if table.has_complaints else []
+    complaints = [F.col(COMPLAINT)] if COMPLAINT in table.notes else []
     complaints += [each.complaint for each in coordinates + weights if each.complaint is not None]
     layout = Layout(
-        by_position=table.has_stable_order,
+        by_position=POSITION in table.notes,
         dimensions=len(names),
         is_array=is_array,
         has_groups=bool(groups),
@@ -58,6 +63,9 @@ def prepare(
     ours |= {WEIGHT: each.values for each in weights}
     ours |= {COMPLAINT: F.coalesce(*complaints)} if complaints else {}
     rows = rows.withColumns(ours)
+    for place, coordinate in zip(places, layout.coordinates, strict=True):
+        if table.columns[place] in table.number_columns:
+            rows = rows.withColumn(plain_name(place), F.col(coordinate))
     rows = rows.withColumns(dict(zip(layout.keys, _keys(layout), strict=True)))
     return Source(table.columns, rows, layout, names, groups)
 
@@ -74,20 +82,21 @@ def fingerprint(layout: Layout, salt: int) -> Column:
 def _keys(layout: Layout) -> list[Column]:
     """What a label finds its row by."""
     if layout.by_position:
-        return [F.monotonically_increasing_id()]
+        return [F.col(POSITION)]
     return [fingerprint(layout, 1), fingerprint(layout, 2)]
 
 
 def _coordinates(
-    table: Table, rows: DataFrame, places: list[int]
+    table: Table, rows: DataFrame, places: list[int], dimensions: int | None
 ) -> tuple[list[Numbers], tuple[str, ...], bool]:
     name, kind = table.columns[places[0]], table.rows.schema[places[0]].dataType
     if len(places) > 1 or not is_vector(kind):
         names = tuple(table.columns[place] for place in places)
         return [_numbers(table, place) for place in places], names, False
     vector = as_vector(plain_name(places[0]), kind, name)
-    first = rows.select(F.size(vector).alias("size")).where("size > 0").first()
-    dimensions = first["size"] if first else 2
+    if dimensions is None:
+        first = rows.select(F.size(vector).alias("size")).where("size > 0").first()
+        dimensions = int(first["size"]) if first else 2
     if dimensions > MAX_DIMENSIONS:
         raise InputError(
             f"Column '{name}' has {dimensions:,} dimensions, and the limit is "

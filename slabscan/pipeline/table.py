@@ -1,20 +1,26 @@
 """An input table, with what its reader knows about it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
+
+# A long that names a row, the same on every scan, and counts up through runs of rows.
+POSITION = "position"
+# What is wrong with a row, or null.
+COMPLAINT = "complaint"
 
 
 @dataclass(frozen=True)
 class Table:
     rows: DataFrame
-    # Every scan yields the same rows at the same places, so a row's place can be its key.
-    has_stable_order: bool = False
-    # The decimal mark of numbers in text, where they may also group their thousands.
-    decimal_mark: str | None = None
-    # The last column is not the user's: it says what is wrong with the row, or is null.
-    has_complaints: bool = False
+    notes: tuple[str, ...] = ()  # what the last columns are; those are not the user's
+    decimal_mark: str | None = None  # of numbers in text, if they may group their thousands
+    number_columns: tuple[str, ...] = ()  # text that is to come out as the numbers it spells
 
     @property
     def columns(self) -> list[str]:
-        return self.rows.columns[:-1] if self.has_complaints else self.rows.columns
+        return self.rows.columns[: len(self.rows.columns) - len(self.notes)]
+
+    def noting(self, note: str, column: Column) -> "Table":
+        rows = self.rows.select("*", column.alias(f"slabscan {note}"))
+        return replace(self, rows=rows, notes=(*self.notes, note))

@@ -1,0 +1,62 @@
+"""The entry of `slabscan` and of `jobs/cluster.py`."""
+
+import argparse
+import logging
+import re
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib import import_module
+
+from .commands.flags import build_parser
+from .errors import SlabscanError, redact
+from .settings import AUTO, Settings
+
+INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    flags = argparse.Namespace(verbose=False)
+    try:
+        flags = build_parser().parse_args(arguments)
+        print(redact(_run(flags)))
+    except SlabscanError as error:
+        print(f"slabscan: {error}", file=sys.stderr)
+        return error.exit_status
+    except KeyboardInterrupt:
+        print("slabscan: interrupted; earlier outputs are untouched.", file=sys.stderr)
+        return INTERRUPTED
+    except Exception as error:
+        told = traceback.format_exc() if flags.verbose else f"{_cause(error)}\nAdd --verbose to see more."
+        print(f"slabscan: {redact(told)}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def run_program(arguments: Sequence[str] | None = None) -> None:
+    # A scheduler stops a job with SIGTERM, and staged files should go then too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Errors are reported once, in short, and not by these as well.
+    for name in ("py4j", "DataFrameQueryContextLogger", "SQLQueryContextLogger"):
+        logging.getLogger(name).addFilter(lambda _: False)
+    sys.exit(main(arguments))
+
+
+def _run(flags: argparse.Namespace) -> str:
+    settings = [] if flags.command == "predict" else [_settings(flags)]
+    return import_module(f"slabscan.commands.{flags.command}").run(flags, *settings)
+
+
+def _settings(flags: argparse.Namespace) -> Settings:
+    names = ("eps", "min_pts", "metric", "scale", "kernel", "slabs", "max_attempts", "weight", "group_by", "prefix")
+    given = {name: getattr(flags, name) for name in names if hasattr(flags, name)}
+    return Settings.checked(flags.columns, **{"eps": AUTO, **given})
+
+
+def _cause(error: Exception) -> str:
+    """The innermost message of an error, which from the JVM comes with pages of stack."""
+    text = str(error).strip() or type(error).__name__
+    messages = re.findall(r"^(?:Caused by)?[: ]*[\w.$]*(?:Error|Exception)\w*: (.+)$", text, re.MULTILINE)
+    return (messages[-1] if messages else text.splitlines()[0])[:500]

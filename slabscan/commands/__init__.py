@@ -1,0 +1,1 @@
+"""The command line: its flags, its Spark session and its three jobs."""

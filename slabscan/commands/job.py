@@ -1,0 +1,143 @@
+"""What the commands share: a checked input, a Spark session, and outputs that are replaced safely."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pyspark.sql import DataFrame, SparkSession
+
+from ..errors import InputError
+from ..files.dialect import TextOptions
+from ..files.outputs import Output, check_apart, summary_text
+from ..files.reading import Input, with_positions
+from ..files.rewriting import Pieces, find_pieces, rewrite, row_position
+from ..files.storage import LocalPath, Location, is_surely_local, locate, locate_uri
+from ..files.writing import write_table
+from ..pipeline.attaching import attach
+from ..pipeline.failures import explained_failures
+from ..pipeline.labels import Labelling
+from ..pipeline.source import Source
+from ..pipeline.table import POSITION, Table
+from ..progress import Progress
+from ..reports.summary import aligned
+from .spark import job_session
+
+OUTPUT, CLUSTERS, REPORT, MODEL = "--output", "--clusters", "--report", "--save-model"
+
+
+@dataclass
+class Job:
+    spark: SparkSession
+    input: Input
+    outputs: dict[str, Output]
+    progress: Progress
+    overwrite: bool
+    pieces: Pieces | None = None
+
+    @property
+    def runs(self) -> NDArray[np.int64] | None:
+        return self.pieces.runs if self.pieces else None
+
+    def read(self, wanted: Sequence[str]) -> Table:
+        with self.progress.phase("open"):
+            table, file_format = self.input.open(self.spark, wanted)
+            output = self.outputs.get(OUTPUT)
+            if file_format is None:
+                self._keep_clear_of_files(table.rows)
+                return table
+            if output is None or output.is_file:
+                return with_positions(replace(table, number_columns=()))
+            if file_format == "parquet" and isinstance(output.place, LocalPath) and not self.input.options:
+                self.pieces = find_pieces(table.rows)
+            return table.noting(POSITION, row_position()) if self.pieces else with_positions(table)
+
+    def write_rows(self, source: Source, labelling: Labelling, names: tuple[str, ...], usable: int) -> None:
+        output = self.outputs[OUTPUT]
+        if not usable and any(each.place.exists() for each in self.outputs.values()):
+            raise InputError(
+                "The input has no row with all its coordinates, so the earlier output is kept. "
+                "Check the input and --columns."
+            )
+        with self.progress.phase("write"):
+            if self.pieces and isinstance(output.staged, LocalPath):
+                rewrite(self.pieces, labelling, names, output.staged)
+            else:
+                write_table(attach(source, labelling, names, in_order=output.is_file), output)
+
+    def commit(self, summary: dict[str, Any]) -> None:
+        for output in self.outputs.values():
+            output.check((), self.overwrite)  # another run may have come first
+        for output in self.outputs.values():
+            output.commit(summary)
+        main = self.outputs[OUTPUT]
+        if main.is_file:
+            main.place.at(f"{main.place.uri}.summary.json").write(summary_text(summary))
+
+    def describe_outputs(self) -> str:
+        return aligned({"Written": ", ".join(str(output.place) for output in self.outputs.values())})
+
+    def _keep_clear_of_files(self, rows: DataFrame) -> None:
+        """A catalog table shows where it lies only through its files."""
+        directories = {uri.rpartition("/")[0] for uri in rows.inputFiles()}
+        places = [locate_uri(uri, self.spark) for uri in directories]
+        for output in self.outputs.values():
+            output.check(places, self.overwrite)
+
+
+@contextmanager
+def start_job(flags: Namespace) -> Iterator[Job]:
+    """Checks all that it can before Spark starts, and leaves nothing staged behind."""
+    source, progress = _input(flags), Progress(sys.stderr)
+    paths = {flag: getattr(flags, flag[2:].replace("-", "_"), None) for flag in (OUTPUT, CLUSTERS, REPORT, MODEL)}
+    given = {flag: path for flag, path in paths.items() if path}
+    if all(map(is_surely_local, [*given.values(), source.path or ""])) and not flags.conf:
+        _checked_outputs(flags, source, given, None)
+    with job_session(flags.master, dict(flags.conf), flags.verbose) as spark, explained_failures():
+        outputs = _checked_outputs(flags, source, given, spark)
+        try:
+            yield Job(spark, source, outputs, progress, getattr(flags, "overwrite", False))
+        finally:
+            for output in outputs.values():
+                output.clean_up()
+
+
+def _input(flags: Namespace) -> Input:
+    text = TextOptions(
+        separator=flags.separator,
+        encoding=flags.encoding,
+        decimal={"point": ".", "comma": ","}.get(flags.decimal),
+        header={"yes": True, "no": False}.get(flags.header),
+    )
+    return Input(flags.input, flags.table, flags.format, dict(flags.option), text)
+
+
+def _checked_outputs(
+    flags: Namespace, source: Input, paths: dict[str, str], spark: SparkSession | None
+) -> dict[str, Output]:
+    inputs: list[Location] = source.places(spark)
+    if getattr(flags, "model", None):
+        inputs.append(locate(flags.model, spark))
+    outputs = {flag: _output(flag, path, spark) for flag, path in paths.items()}
+    check_apart(list(outputs.values()))
+    for output in outputs.values():
+        output.check(inputs, flags.overwrite)
+        if source.would_read(output.place, spark):
+            raise InputError(
+                f"{output.flag} {output.place} matches --input, so the next run would read it. "
+                "Choose another path."
+            )
+    return outputs
+
+
+def _output(flag: str, path: str, spark: SparkSession | None) -> Output:
+    name = path.rstrip("/").lower()
+    if flag == REPORT and not name.endswith((".html", ".htm")):
+        raise InputError(f"{REPORT} writes a web page. Give it a name that ends in .html.")
+    if name.endswith((".csv.gz", ".tsv", ".xlsx", ".json", ".jsonl")) and flag != MODEL:
+        raise InputError(f"{flag} is a Parquet directory or a .csv file. Give it another name.")
+    return Output(flag, locate(path, spark), is_file=flag == REPORT or (flag != MODEL and name.endswith(".csv")))

@@ -1,0 +1,46 @@
+"""slabscan kdist"""
+
+from argparse import Namespace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..pipeline.curve import measure_curve
+from ..pipeline.planning import auto_eps
+from ..pipeline.run import make_packer
+from ..pipeline.sampling import draw_sample
+from ..pipeline.session import reading
+from ..pipeline.source import prepare
+from ..settings import Settings
+from .job import start_job
+
+COLUMNS, LINES = 60, 16
+# The curve ends a little above the suggestion, or a few far points would flatten it.
+HEADROOM = 2.5
+
+
+def run(flags: Namespace, settings: Settings) -> str:
+    with start_job(flags) as job:
+        source = prepare(job.read(settings.wanted_columns), settings.columns, settings.group_by)
+        with reading(source) as points, job.progress.phase("measure"):
+            packer = make_packer(source, points, settings)
+            curve = measure_curve(points, packer, draw_sample(points, packer))
+    eps = float(packer.space.users_distance(np.array(auto_eps(curve, packer.space))))
+    distances = packer.space.users_distance(curve.distances)
+    unit = "m" if settings.metric == "haversine" and not settings.scale else ""
+    return (
+        f"The Eps at which a point is core, for MinPts {settings.min_pts}\n\n{_draw(distances, eps)}\n\n"
+        f"Suggested: --eps {eps:.4g}{unit}  (about {np.mean(distances <= eps):.0%} of the distinct points are then core)"
+    )
+
+
+def _draw(distances: NDArray[np.float64], eps: float) -> str:
+    heights = np.quantile(distances, (np.arange(COLUMNS) + 0.5) / COLUMNS)
+    step = eps / round(LINES / HEADROOM)
+    lines = []
+    for level in range(LINES, 0, -1):
+        is_eps = level == round(LINES / HEADROOM)
+        bars = "".join("#" if height > (level - 0.5) * step else "-" if is_eps else " " for height in heights)
+        lines.append(f"{level * step:>10.4g} |{bars}{' <- Eps' * is_eps}".rstrip())
+    footer = "0%" + "points, by rising distance".center(COLUMNS - 6) + "100%"
+    return "\n".join([*lines, f"{0:>10} +{'-' * COLUMNS}", " " * 12 + footer])

@@ -1,0 +1,28 @@
+"""slabscan predict"""
+
+from argparse import Namespace
+
+from .. import __version__
+from ..files.storage import locate
+from ..model import Model
+from ..names import check_free
+from ..reports.summary import aligned, describe_time
+from .job import start_job
+
+
+def run(flags: Namespace) -> str:
+    with start_job(flags) as job:
+        model = Model.load(job.spark, locate(flags.model, job.spark).literal)
+        table = job.read([*(flags.columns or model.columns), *(flags.group_by or model.group_by)])
+        names = (f"{flags.prefix}cluster",)
+        check_free(names, table.columns)
+        source, labelling, tally, caches = model._run(table, flags.columns, flags.group_by, job.progress, job.runs)
+        try:
+            job.write_rows(source, labelling, names, tally.rows)
+        finally:
+            caches.release()
+        missing, seconds = labelling.rows - tally.rows, job.progress.seconds
+        counts = {"rows": labelling.rows, "missing": missing, "noise": tally.noise}
+        job.commit({"slabscan": __version__, **counts, "seconds": seconds})
+        lines = {name.title(): f"{count:,}" for name, count in counts.items()}
+        return f"{aligned({**lines, 'Time': describe_time(seconds)})}\n{job.describe_outputs()}"

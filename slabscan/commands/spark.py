@@ -1,0 +1,118 @@
+"""The job's own Spark session: quiet, tuned, and on loopback when it is local."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pyspark import SparkConf, SparkContext
+from pyspark.sql import SparkSession
+
+from ..errors import SlabscanError
+from ..pipeline.resources import is_classic, machine_memory
+
+HEAP_SHARE, LEAST_HEAP_MB, MOST_HEAP_MB = 0.35, 1024, 31 * 1024
+
+# For any cluster, unless the user has set them.
+DEFAULTS = {
+    "spark.app.name": "slabscan",
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.broadcastTimeout": "86400",
+    "spark.sql.legacy.javaCharsets": "true",
+    "spark.sql.legacy.codingErrorAction": "true",
+    "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+    "spark.sql.parquet.int96RebaseModeInWrite": "CORRECTED",
+    # Blocks of floats hardly compress.
+    "spark.shuffle.compress": "false",
+    "spark.buffer.size": str(1 << 20),
+}
+
+
+@contextmanager
+def job_session(master: str | None, settings: dict[str, str], verbose: bool) -> Iterator[SparkSession]:
+    running = SparkSession.getActiveSession()
+    spark = running or start_spark(master, settings, verbose)
+    try:
+        # How files are split must not change when an executor is lost, or rows would move.
+        if spark.conf.get("spark.sql.files.minPartitionNum", None) is None:
+            cores = spark.sparkContext.defaultParallelism if is_classic(spark) else 2
+            spark.conf.set("spark.sql.files.minPartitionNum", str(cores))
+        yield spark
+    finally:
+        if not running:
+            spark.stop()
+
+
+def start_spark(master: str | None, settings: dict[str, str], verbose: bool) -> SparkSession:
+    if master and master.startswith("sc://"):
+        runtime = {key: value for key, value in DEFAULTS.items() if key.startswith("spark.sql.")}
+        return SparkSession.builder.remote(master).config(map={**runtime, **settings}).getOrCreate()
+    is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+    own = {} if is_submitted else _launch_settings(master or "local[*]")
+    given = {**own, **settings, **({"spark.master": master} if master else {})}
+    _start_jvm(given, verbose)
+    conf = SparkConf()
+    for key, value in {**DEFAULTS, **_local_defaults(given.get("spark.master") or conf.get("spark.master"))}.items():
+        conf.setIfMissing(key, value)
+    conf.setAll([*given.items(), ("spark.ui.showConsoleProgress", "false")])
+    return SparkSession.builder.config(conf=conf).getOrCreate()
+
+
+def _launch_settings(master: str) -> dict[str, str]:
+    """What only we can set, when spark-submit has not started the JVM."""
+    if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
+        raise SlabscanError("Spark needs Java 17 or later, and there is none. Install it, or set JAVA_HOME.")
+    heap = min(max(int(HEAP_SHARE * machine_memory()) >> 20, LEAST_HEAP_MB), MOST_HEAP_MB)
+    if master.startswith("local"):
+        os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+    return {
+        "spark.master": master,
+        "spark.driver.memory": f"{heap}m",
+        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+    }
+
+
+def _local_defaults(master: str | None) -> dict[str, str]:
+    if not (master or "local").startswith("local"):
+        return {}
+    return {
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.driver.maxResultSize": "0",
+    }
+
+
+def _start_jvm(settings: dict[str, str], verbose: bool) -> None:
+    conf = SparkConf(loadDefaults=False).setAll(list(settings.items()))
+    if verbose:
+        SparkContext._ensure_initialized(conf=conf)
+        return
+    with _without_stderr():
+        SparkContext._ensure_initialized(conf=conf)
+    jvm: Any = SparkContext._jvm
+    # Spark installs its default log settings on first use, which would undo ours.
+    jvm.org.apache.spark.SparkConf(False).log()
+    log4j = jvm.org.apache.logging.log4j
+    log4j.core.config.Configurator.setAllLevels("", log4j.Level.OFF)
+
+
+@contextmanager
+def _without_stderr() -> Iterator[None]:
+    """A JVM started in here keeps its banners to itself, unless it fails to start."""
+    with tempfile.TemporaryFile() as log:
+        stderr = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            yield
+        except Exception:
+            log.seek(0)
+            said = log.read().decode(errors="replace").strip()[-600:]
+            raise SlabscanError(f"Spark did not start. It needs Java 17 or later, and said:\n{said}") from None
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)

@@ -1,0 +1,1 @@
+"""Reading the job's input and writing its outputs, on any file system that Spark knows."""

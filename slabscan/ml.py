@@ -1,0 +1,139 @@
+"""DBSCAN as a pyspark.ml Estimator."""
+
+from typing import Any
+
+from pyspark import keyword_only
+from pyspark.ml import Estimator
+from pyspark.ml import Model as MLModel
+from pyspark.ml.param import Param, Params, TypeConverters
+from pyspark.ml.param.shared import HasFeaturesCol, HasPredictionCol, HasWeightCol
+from pyspark.ml.util import (
+    DefaultParamsReadable,
+    DefaultParamsReader,
+    DefaultParamsWritable,
+    DefaultParamsWriter,
+    MLReadable,
+    MLWritable,
+)
+from pyspark.sql import DataFrame
+
+from .api import fit
+from .errors import InputError
+from .model import Model
+
+# Our own label columns are dropped, so they need only keep clear of the user's.
+_PREFIX = "slabscan_fit_"
+
+
+def _param(name: str, doc: str, converter: Any = TypeConverters.identity) -> Param[Any]:
+    return Param(Params._dummy(), name, doc, converter)
+
+
+class _Params(HasFeaturesCol, HasPredictionCol, HasWeightCol):
+    eps = _param("eps", "the neighbourhood's radius, inclusive; or 'auto' or 'per-slab'")
+    minPts = _param("minPts", "the neighbours that make a point core", TypeConverters.toInt)
+    metric = _param("metric", "euclidean, haversine, manhattan, chebyshev or cosine")
+    kernel = _param("kernel", "exact, ring, representatives, fdbscan or gfdbscan")
+    slabs = _param("slabs", "exactly this many slabs", TypeConverters.toInt)
+    groupCols = _param("groupCols", "columns whose groups are clustered apart", TypeConverters.toListString)
+
+    def getEps(self) -> float | str:
+        return self.getOrDefault(self.eps)
+
+    def getMinPts(self) -> int:
+        return self.getOrDefault(self.minPts)
+
+    def setFeaturesCol(self, value: str) -> Any:
+        return self._set(featuresCol=value)
+
+    def setPredictionCol(self, value: str) -> Any:
+        return self._set(predictionCol=value)
+
+    def _given(self, param: Param[Any]) -> Any:
+        return self.getOrDefault(param) if self.isDefined(param) else None
+
+
+class DBSCAN(Estimator["DBSCANModel"], _Params, DefaultParamsReadable, DefaultParamsWritable):
+    """Clusters a vector or array column. The parameters are those of `slabscan.fit`."""
+
+    _input_kwargs: dict[str, Any]
+
+    @keyword_only
+    def __init__(
+        self,
+        *,
+        eps: float | str | None = None,
+        minPts: int | None = None,
+        featuresCol: str = "features",
+        predictionCol: str = "prediction",
+        metric: str | None = None,
+        kernel: str | None = None,
+        slabs: int | None = None,
+        weightCol: str | None = None,
+        groupCols: list[str] | None = None,
+    ) -> None:
+        super().__init__()
+        self.setParams(**self._input_kwargs)
+
+    def setParams(self, **params: Any) -> "DBSCAN":
+        return self._set(**{name: value for name, value in params.items() if value is not None})
+
+    def setEps(self, value: float | str) -> "DBSCAN":
+        return self._set(eps=value)
+
+    def setMinPts(self, value: int) -> "DBSCAN":
+        return self._set(minPts=value)
+
+    def _fit(self, dataset: DataFrame) -> "DBSCANModel":
+        if not (self.isDefined(self.eps) and self.isDefined(self.minPts)):
+            raise InputError("DBSCAN has no default for eps or minPts. Set both.")
+        clustering = fit(
+            dataset,
+            self.getFeaturesCol(),
+            eps=self.getEps(),
+            min_pts=self.getMinPts(),
+            metric=self._given(self.metric),
+            kernel=self._given(self.kernel) or "exact",
+            slabs=self._given(self.slabs),
+            weight=self._given(self.weightCol),
+            group_by=self._given(self.groupCols),
+            prefix=_PREFIX,
+        )
+        return self._copyValues(DBSCANModel(clustering.model))
+
+
+class DBSCANModel(MLModel, _Params, MLReadable["DBSCANModel"], MLWritable):
+    """Predicts the cluster of the nearest core point within Eps, or else -1."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = model
+
+    def write(self) -> "_Writer":
+        return _Writer(self)
+
+    @classmethod
+    def read(cls) -> "_Reader":
+        return _Reader(cls)
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        groups = self._given(self.groupCols)
+        return self.model._predicted(dataset, self.getFeaturesCol(), groups, self.getPredictionCol())
+
+
+class _Writer(DefaultParamsWriter):
+    instance: Any
+
+    def saveImpl(self, path: str) -> None:
+        super().saveImpl(path)
+        self.instance.model.save(path)
+
+
+class _Reader(DefaultParamsReader[Any]):
+    def load(self, path: str) -> DBSCANModel:
+        spark: Any = self.sparkSession
+        # Before Spark 4, the metadata is read through the context.
+        metadata = self.loadMetadata(path, spark if spark.version >= "4" else spark.sparkContext)
+        instance = DBSCANModel(Model.load(spark, path))._resetUid(metadata["uid"])
+        self.getAndSetParams(instance, metadata)
+        return instance

@@ -1,0 +1,1 @@
+"""What a clustering says about itself."""
