@@ -1,8 +1,8 @@
 """The benchmarks' inputs: generated points, and the public files under SLABSCAN_DATA."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -11,8 +11,7 @@ from scipy.spatial import KDTree
 SHAPES = ("uniform", "heavy-tailed", "variable-density")
 
 
-@dataclass(frozen=True)
-class RealFile:
+class RealFile(NamedTuple):
     columns: tuple[str, ...]
     eps: float
     min_pts: int

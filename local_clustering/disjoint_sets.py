@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import inlined
+from .compiled import compiled, inlined
 from .lanes import WIDTH, compare_and_swap
 
 Parents = NDArray[np.int32]
@@ -34,3 +34,9 @@ def union(parents: Parents, one: int, other: int) -> None:
             one, other = other, one
         if one == other or compare_and_swap(parents, one, one, other):
             return
+
+
+@compiled
+def union_pairs(parents: Parents, ones: NDArray[np.intp], others: NDArray[np.intp]) -> None:
+    for index in range(len(ones)):
+        union(parents, ones[index], others[index])

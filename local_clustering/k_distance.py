@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from .borders import Reach, next_leaf
 from .compiled import compiled, inlined
-from .lanes import WIDTH, at_most, lowest_lane, smallest, spread, where, without_lowest
+from .lanes import WIDTH, at_most, lowest_lane, spread, without_lowest
 from .norms import EUCLIDEAN
-from .search import Stack, distances_to_point, masks_of, over_leaves, push_root
+from .search import Stack, distance_between, distances_to_point, masks_of, over_leaves, push_root
 from .tree import Tree, build_tree, start_of
 
 
@@ -80,7 +80,7 @@ def _take_from_leaf(
     lanes = reach.anchors[leaf] & at_most(distances, spread(_limit(found, probe)))
     while lanes:
         lane, lanes = lowest_lane(lanes), without_lowest(lanes)
-        distance = smallest(where(1 << lane, distances, spread(np.inf)))
+        distance = distance_between(tree, start + lane, position)
         if 0 < distance < found.nearest_other[probe]:
             found.nearest_other[probe] = distance
         remaining = copies[tree.rows[start + lane] - len(found.heaps)]

@@ -50,7 +50,9 @@ def cluster_slab(slab: Slab, kernel: Kernel) -> LocalClusters:
     )
     contacts = _contacts(slab, reach, nearest, clusters)
     contacts = np.column_stack([tree.rows[contacts[:, 0]], numbers[contacts[:, 1]]])
-    return LocalClusters(labels, is_core, smallest, _borders(tree, nearest), contacts, cores.queries)
+    return LocalClusters(
+        labels, is_core, smallest, _borders(tree, nearest), contacts, cores.queries
+    )
 
 
 def _number_clusters(slab: Slab, cores: Cores) -> tuple[NDArray, NDArray, NDArray]:

@@ -71,8 +71,8 @@ _define_operator(operator.mul, ir.IRBuilder.fmul)
 
 def _spread(builder: Any, value: Any) -> Any:
     empty = ir.Constant(ir.VectorType(value.type, WIDTH), ir.Undefined)
-    first = builder.insert_element(empty, value, _INT32(0))
-    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_INT32, WIDTH), None))
+    begun = builder.insert_element(empty, value, _INT32(0))
+    return builder.shuffle_vector(begun, empty, ir.Constant(ir.VectorType(_INT32, WIDTH), None))
 
 
 def _address(builder: Any, array: Any, offset: Any) -> Any:
@@ -145,6 +145,11 @@ def larger(builder: Any, a: Any, b: Any) -> Any:
 @_instruction(_lanes, _lanes, _lanes)
 def smaller(builder: Any, a: Any, b: Any) -> Any:
     return _pick(builder, "<", a, b)
+
+
+@_instruction(types.float64, _lanes)
+def first(builder: Any, vector: Any) -> Any:
+    return builder.extract_element(vector, _INT32(0))
 
 
 @_instruction(types.float64, _lanes)

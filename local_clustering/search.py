@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .compiled import compiled, inlined
-from .lanes import WIDTH, Lanes, Mask, absolute, first_lanes, larger, load, smaller, spread
+from .lanes import WIDTH, Lanes, Mask, absolute, first, first_lanes, larger, load, smaller, spread
 from .norms import accumulate
 from .threads import in_shares
 from .tree import HIGH, LOW, ROOT, Tree, first_child, size, start_of
@@ -89,6 +89,12 @@ def distances_to_point(tree: Tree, start: int, position: int) -> Lanes:
         point = spread(tree.columns[axis, np.uintp(position)])
         reduced = accumulate(tree.norm, reduced, values - point)
     return reduced
+
+
+@inlined
+def distance_between(tree: Tree, one: int, other: int) -> float:
+    """Reduced. The compiler drops the lanes that are not used."""
+    return first(distances_to_point(tree, one, other))
 
 
 @inlined

@@ -13,7 +13,9 @@ class Numbering(NamedTuple):
     numbers: NDArray[np.int32]  # restarting in each group
 
 
-def number_clusters(smallest: NDArray[np.float64], links: NDArray, group_axes: int = 0) -> Numbering:
+def number_clusters(
+    smallest: NDArray[np.float64], links: NDArray, group_axes: int = 0
+) -> Numbering:
     """Number from 0, in the lexicographic order of each cluster's smallest core point.
 
     `smallest` holds that point for each local cluster; its first `group_axes` name the group.

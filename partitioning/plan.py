@@ -83,9 +83,13 @@ def divide(split: Split, points: NDArray, members: Members, overlap: float) -> I
     # A computed distance can round down to Eps, and the sum with the cut rounds too.
     low = np.nextafter(edges[:-1] - reach * (1 + 1e-9), -np.inf)
     high = np.nextafter(edges[1:] + reach * (1 + 1e-9), np.inf)
-    owned, marks = _sort_and_find(points, members.owned, split.axis, [low, edges[:-1], edges[1:], high])
+    owned, marks = _sort_and_find(
+        points, members.owned, split.axis, [low, edges[:-1], edges[1:], high]
+    )
     others, other_marks = _sort_and_find(points, members.overlap, split.axis, [low, high])
-    for (first, start, stop, last), (other_first, other_last) in zip(marks, other_marks, strict=True):
+    for (first, start, stop, last), (other_first, other_last) in zip(
+        marks, other_marks, strict=True
+    ):
         beside = [owned[first:start], owned[stop:last], others[other_first:other_last]]
         yield Members(owned[start:stop], np.concatenate(beside))
 
@@ -123,7 +127,9 @@ def with_leaves(node: Node, replacements: Iterator[Node]) -> Node:
     """The same cuts, with each slab in turn replaced."""
     if isinstance(node, Leaf):
         return next(replacements)
-    return Split(node.axis, node.cuts, tuple(with_leaves(part, replacements) for part in node.parts))
+    return Split(
+        node.axis, node.cuts, tuple(with_leaves(part, replacements) for part in node.parts)
+    )
 
 
 def node_from_json(stored: dict[str, Any]) -> Node:

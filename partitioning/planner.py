@@ -85,7 +85,9 @@ class Planner:
     def _trimmings(self, attempts: list[tuple[int, Projection]], eps: float) -> Iterator[Split]:
         """Unbalanced cuts on both sides of a crowd that no cut can pass through."""
         for axis, projection in attempts:
-            median = projection.values[np.searchsorted(projection.cumulative, projection.total / 2) - 1]
+            median = projection.values[
+                np.searchsorted(projection.cumulative, projection.total / 2) - 1
+            ]
             margin = max(2 * self.overlap * eps, 4 * np.spacing(abs(median)))
             yield Split(axis, (float(median - margin), float(median + margin)), (Leaf(eps),) * 3)
 
@@ -97,7 +99,9 @@ class Planner:
         return float(self.work[members.owned].sum() + self.work[members.overlap].sum())
 
     def _attempts(self, owned: NDArray[np.intp], eps: float) -> list[tuple[int, Projection]]:
-        attempts = [(axis, Projection(self.points[owned, axis], self.work[owned])) for axis in self.axes]
+        attempts = [
+            (axis, Projection(self.points[owned, axis], self.work[owned])) for axis in self.axes
+        ]
         attempts.sort(key=lambda attempt: attempt[1].crowding(self.overlap * eps))
         return attempts[: self.max_attempts]
 

@@ -100,6 +100,8 @@ def fit(
     return Clustering(cluster(Table(df), settings, progress), progress)
 
 
-def dbscan(df: DataFrame, columns: Names, *, eps: float | str, min_pts: int, **options: Any) -> DataFrame:
+def dbscan(
+    df: DataFrame, columns: Names, *, eps: float | str, min_pts: int, **options: Any
+) -> DataFrame:
     """The rows with `cluster` (-1 for noise) and `is_core`. It takes the arguments of `fit`."""
     return fit(df, columns, eps=eps, min_pts=min_pts, **options).rows

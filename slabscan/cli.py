@@ -29,7 +29,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("slabscan: interrupted; earlier outputs are untouched.", file=sys.stderr)
         return INTERRUPTED
     except Exception as error:
-        told = traceback.format_exc() if flags.verbose else f"{_cause(error)}\nAdd --verbose to see more."
+        told = (
+            traceback.format_exc()
+            if flags.verbose
+            else f"{_cause(error)}\nAdd --verbose to see more."
+        )
         print(f"slabscan: {redact(told)}", file=sys.stderr)
         return 1
     return 0
@@ -50,7 +54,18 @@ def _run(flags: argparse.Namespace) -> str:
 
 
 def _settings(flags: argparse.Namespace) -> Settings:
-    names = ("eps", "min_pts", "metric", "scale", "kernel", "slabs", "max_attempts", "weight", "group_by", "prefix")
+    names = (
+        "eps",
+        "min_pts",
+        "metric",
+        "scale",
+        "kernel",
+        "slabs",
+        "max_attempts",
+        "weight",
+        "group_by",
+        "prefix",
+    )
     given = {name: getattr(flags, name) for name in names if hasattr(flags, name)}
     return Settings.checked(flags.columns, **{"eps": AUTO, **given})
 
@@ -58,5 +73,7 @@ def _settings(flags: argparse.Namespace) -> Settings:
 def _cause(error: Exception) -> str:
     """The innermost message of an error, which from the JVM comes with pages of stack."""
     text = str(error).strip() or type(error).__name__
-    messages = re.findall(r"^(?:Caused by)?[: ]*[\w.$]*(?:Error|Exception)\w*: (.+)$", text, re.MULTILINE)
+    messages = re.findall(
+        r"^(?:Caused by)?[: ]*[\w.$]*(?:Error|Exception)\w*: (.+)$", text, re.MULTILINE
+    )
     return (messages[-1] if messages else text.splitlines()[0])[:500]

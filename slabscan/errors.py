@@ -2,7 +2,7 @@
 
 import re
 
-_USER_INFO = re.compile(r"(?<=://)(?:[^\s/@:]*:[^\s@]*|[^\s/@]+)@")
+_USER_INFO = re.compile(r"(?<=://)(?:[^\s/@:]*:\S*|[^\s/@]+)@")
 _AZURE_CONTAINER = re.compile(r"(?:abfs|wasb)s?://[\w$-]+@", re.IGNORECASE)
 _SECRET_PARAMETER = re.compile(
     r"([?&;][\w.-]*(?:sig|signature|password|pwd|secret|token|key|credential)\w*=)[^\s&;'\"]+",

@@ -21,7 +21,8 @@ def check_column_names(columns: Sequence[str], metric: str | None) -> None:
         )
     if metric != "haversine" or len(columns) < 2:
         return
-    if columns[0] in longitudes or columns[1] in latitudes:
+    is_misplaced = len(columns) > 2 and {*latitudes, *longitudes} & set(columns[2:])
+    if not is_misplaced and (columns[0] in longitudes or columns[1] in latitudes):
         raise InputError(
             f"Haversine takes latitude first, but '{columns[0]}' and '{columns[1]}' look swapped. "
             f"Give the columns as {columns[1]},{columns[0]}."

@@ -35,7 +35,9 @@ class _Params(HasFeaturesCol, HasPredictionCol, HasWeightCol):
     metric = _param("metric", "euclidean, haversine, manhattan, chebyshev or cosine")
     kernel = _param("kernel", "exact, ring, representatives, fdbscan or gfdbscan")
     slabs = _param("slabs", "exactly this many slabs", TypeConverters.toInt)
-    groupCols = _param("groupCols", "columns whose groups are clustered apart", TypeConverters.toListString)
+    groupCols = _param(
+        "groupCols", "columns whose groups are clustered apart", TypeConverters.toListString
+    )
 
     def getEps(self) -> float | str:
         return self.getOrDefault(self.eps)
@@ -118,7 +120,9 @@ class DBSCANModel(MLModel, _Params, MLReadable["DBSCANModel"], MLWritable):
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         groups = self._given(self.groupCols)
-        return self.model._predicted(dataset, self.getFeaturesCol(), groups, self.getPredictionCol())
+        return self.model._predicted(
+            dataset, self.getFeaturesCol(), groups, self.getPredictionCol()
+        )
 
 
 class _Writer(DefaultParamsWriter):

@@ -63,7 +63,9 @@ class Model:
             "scale": self._space.scale,
             "regions": asdict(self._regions),
         }
-        line = self.core_points.sparkSession.range(1, numPartitions=1).select(F.lit(json.dumps(settings)))
+        line = self.core_points.sparkSession.range(1, numPartitions=1).select(
+            F.lit(json.dumps(settings))
+        )
         try:
             self.core_points.write.parquet(f"{path}/{CORE_POINTS}")
             line.write.text(f"{path}/{SETTINGS}")  # last, so that half a model never loads
@@ -80,13 +82,19 @@ class Model:
         except (AnalysisException, IndexError, ValueError):
             raise InputError(f"There is no model at {path}. Make one with --save-model.") from None
         if settings["format_version"] > FORMAT_VERSION:
-            raise InputError(f"The model at {path} comes from a newer slabscan. Upgrade to read it.")
+            raise InputError(
+                f"The model at {path} comes from a newer slabscan. Upgrade to read it."
+            )
         scale = settings["scale"] and tuple(settings["scale"])
         space = Space(settings["metric"], tuple(settings["coordinates"]), scale)
         regions = node_from_json(settings["regions"])
-        return cls(core_points, tuple(settings["columns"]), tuple(settings["group_by"]), space, regions)
+        return cls(
+            core_points, tuple(settings["columns"]), tuple(settings["group_by"]), space, regions
+        )
 
-    def _predicted(self, df: DataFrame, columns: Names | None, group_by: Names | None, name: str) -> DataFrame:
+    def _predicted(
+        self, df: DataFrame, columns: Names | None, group_by: Names | None, name: str
+    ) -> DataFrame:
         check_free([name], df.columns)
         prediction = self._run(Table(df), columns, group_by, Progress())
         return prediction.caches.tie_to(attach(prediction.source, prediction.labelling, [name]))
@@ -107,7 +115,12 @@ class Model:
         stored = self.core_points.columns[:-1]
         # A core point's cluster travels in the place of a row's key.
         known = Table(self.core_points, notes=(POSITION,))
-        cores = prepare(known, stored[len(group_by) :], stored[: len(group_by)], dimensions=len(self._space.names))
+        cores = prepare(
+            known,
+            stored[len(group_by) :],
+            stored[: len(group_by)],
+            dimensions=len(self._space.names),
+        )
         source = prepare(table, columns, group_by, dimensions=len(self._space.names))
         space = replace(self._space, group_axes=len(source.layout.groups))
         return predict(source, cores, space, self._regions, progress, runs)
@@ -116,7 +129,10 @@ class Model:
 def build_model(outcome: Outcome, labelled: Source) -> Model:
     """Takes labelled rows, whose last two columns are ours."""
     cluster, is_core = labelled.last_columns(2)
-    groups = [F.col(name).alias(f"group{place}") for place, name in enumerate(labelled.group_columns.values())]
+    groups = [
+        F.col(name).alias(f"group{place}")
+        for place, name in enumerate(labelled.group_columns.values())
+    ]
     kept: list[Any] = [*groups, *labelled.layout.coordinates, F.col(cluster).alias("cluster")]
     core_points = labelled.rows.where(is_core).select(*kept).distinct()
     eps = outcome.plan.eps

@@ -18,7 +18,9 @@ def find_column(name: str, columns: Sequence[str]) -> int:
     """By name or, failing that, by position from 1."""
     matches = matching_columns(name, columns)
     if len(matches) > 1:
-        raise InputError(f"The input has {len(matches)} columns called '{name}'. Rename all but one.")
+        raise InputError(
+            f"The input has {len(matches)} columns called '{name}'. Rename all but one."
+        )
     if not matches and name.isdecimal() and 0 < int(name) <= len(columns):
         return int(name) - 1
     if not matches:

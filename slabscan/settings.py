@@ -127,7 +127,9 @@ def positive_number(what: str, value: Any) -> float:
     return number
 
 
-def _eps(eps: float | str, metric: str | None, scale: tuple[float, ...] | str | None) -> float | str:
+def _eps(
+    eps: float | str, metric: str | None, scale: tuple[float, ...] | str | None
+) -> float | str:
     if not isinstance(eps, str):
         return positive_number("Eps", eps)
     text = eps.strip().lower()
@@ -182,6 +184,10 @@ def _choice(what: str, value: str, choices: tuple[str, ...]) -> str:
 
 
 def _whole_number(what: str, value: Any, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not 0 < int(value) <= most:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, numbers.Integral)
+        or not 0 < int(value) <= most
+    ):
         raise InputError(f"{what} must be a whole number from 1 to {most:,}, not {value!r}.")
     return int(value)

@@ -16,7 +16,9 @@ _EXAMPLE = """example:
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
-        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False, **options)
+        super().__init__(
+            formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False, **options
+        )
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
@@ -27,7 +29,9 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"slabscan {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    cluster = commands.add_parser("cluster", help="label every row with its cluster", epilog=_EXAMPLE)
+    cluster = commands.add_parser(
+        "cluster", help="label every row with its cluster", epilog=_EXAMPLE
+    )
     _add_input(cluster, columns_required=True)
     _add_method(_add_space(cluster))
     output = _add_output(cluster)
@@ -53,41 +57,94 @@ def build_parser() -> argparse.ArgumentParser:
 def _add_input(parser: argparse.ArgumentParser, columns_required: bool) -> None:
     group = parser.add_argument_group("input")
     source = group.add_mutually_exclusive_group(required=True)
-    source.add_argument("--input", type=_path, metavar="PATH", help="a file, directory or glob: Parquet, ORC, JSON Lines or text")
+    source.add_argument(
+        "--input",
+        type=_path,
+        metavar="PATH",
+        help="a file, directory or glob: Parquet, ORC, JSON Lines or text",
+    )
     source.add_argument("--table", metavar="NAME", help="a table in Spark's catalog")
-    group.add_argument("--format", help="any Spark source, such as delta (default: as the files show)")
-    group.add_argument("--option", type=_setting, action="append", default=[], metavar="KEY=VALUE", help="for that source")
-    group.add_argument("--columns", type=_names, required=columns_required, metavar="X,Y", help="the coordinates, by name or by position from 1; or one array column")
+    group.add_argument(
+        "--format", help="any Spark source, such as delta (default: as the files show)"
+    )
+    group.add_argument(
+        "--option",
+        type=_setting,
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="for that source",
+    )
+    group.add_argument(
+        "--columns",
+        type=_names,
+        required=columns_required,
+        metavar="X,Y",
+        help="the coordinates, by name or by position from 1; or one array column",
+    )
     group.add_argument("--group-by", type=_names, metavar="COLUMNS", help="treat each group apart")
 
 
 def _add_space(parser: argparse.ArgumentParser) -> Any:
     group = parser.add_argument_group("clustering")
-    group.add_argument("--min-pts", type=int, required=True, metavar="N", help="neighbours that make a point core; it counts itself")
-    group.add_argument("--metric", help=f"{', '.join(METRICS)} (default: euclidean); haversine takes latitude, longitude in degrees")
-    group.add_argument("--scale", metavar="A,B", help="a number to divide each column by, or standard")
+    group.add_argument(
+        "--min-pts",
+        type=int,
+        required=True,
+        metavar="N",
+        help="neighbours that make a point core; it counts itself",
+    )
+    group.add_argument(
+        "--metric",
+        help=f"{', '.join(METRICS)} (default: euclidean); haversine takes latitude, longitude in degrees",
+    )
+    group.add_argument(
+        "--scale", metavar="A,B", help="a number to divide each column by, or standard"
+    )
     return group
 
 
 def _add_method(group: Any) -> None:
-    group.add_argument("--eps", required=True, help="the neighbourhood's radius, auto or per-slab; with haversine, metres or 500m, 2km")
+    group.add_argument(
+        "--eps",
+        required=True,
+        help="the neighbourhood's radius, auto or per-slab; with haversine, metres or 500m, 2km",
+    )
     group.add_argument("--weight", metavar="COLUMN", help="count each row by this weight")
-    group.add_argument("--kernel", default="exact", help=f"{', '.join(KERNEL_NAMES)} (default: exact)")
-    group.add_argument("--slabs", type=int, metavar="N", help="exactly this many (default: as the data needs)")
-    group.add_argument("--max-attempts", type=int, metavar="M", help="axes to try for a cut (default: all)")
+    group.add_argument(
+        "--kernel", default="exact", help=f"{', '.join(KERNEL_NAMES)} (default: exact)"
+    )
+    group.add_argument(
+        "--slabs", type=int, metavar="N", help="exactly this many (default: as the data needs)"
+    )
+    group.add_argument(
+        "--max-attempts", type=int, metavar="M", help="axes to try for a cut (default: all)"
+    )
 
 
 def _add_output(parser: argparse.ArgumentParser) -> Any:
     group = parser.add_argument_group("output")
-    group.add_argument("--output", type=_path, required=True, metavar="PATH", help="a Parquet directory, or one file if it ends in .csv")
-    group.add_argument("--overwrite", action="store_true", help="replace earlier outputs, once the new ones are whole")
+    group.add_argument(
+        "--output",
+        type=_path,
+        required=True,
+        metavar="PATH",
+        help="a Parquet directory, or one file if it ends in .csv",
+    )
+    group.add_argument(
+        "--overwrite",
+        action="store_true",
+        help="replace earlier outputs, once the new ones are whole",
+    )
     group.add_argument("--prefix", default="", help="put before the names of the new columns")
     return group
 
 
 def _add_text(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("text input (detected unless given)")
-    group.add_argument("--separator", type=_separator, help="one character, tab, or space for aligned columns")
+    group.add_argument(
+        "--separator", type=_separator, help="one character, tab, or space for aligned columns"
+    )
     group.add_argument("--encoding", type=_encoding, help="such as utf-8 or cp1252")
     group.add_argument("--decimal", choices=["point", "comma"])
     group.add_argument("--header", choices=["yes", "no"])
@@ -95,8 +152,19 @@ def _add_text(parser: argparse.ArgumentParser) -> None:
 
 def _add_spark(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("Spark")
-    group.add_argument("--master", metavar="URL", help="a cluster, or sc://... for Spark Connect (default: this machine)")
-    group.add_argument("--conf", type=_setting, action="append", default=[], metavar="KEY=VALUE", help="a Spark setting")
+    group.add_argument(
+        "--master",
+        metavar="URL",
+        help="a cluster, or sc://... for Spark Connect (default: this machine)",
+    )
+    group.add_argument(
+        "--conf",
+        type=_setting,
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="a Spark setting",
+    )
     group.add_argument("--verbose", action="store_true", help="show Spark's log, and stack traces")
 
 

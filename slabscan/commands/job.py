@@ -52,11 +52,17 @@ class Job:
                 return table
             if output is None or output.is_file:
                 return with_positions(replace(table, number_columns=()))
-            if file_format == "parquet" and isinstance(output.place, LocalPath) and not self.input.options:
+            if (
+                file_format == "parquet"
+                and isinstance(output.place, LocalPath)
+                and not self.input.options
+            ):
                 self.pieces = find_pieces(table.rows)
             return table.noting(POSITION, row_position()) if self.pieces else with_positions(table)
 
-    def write_rows(self, source: Source, labelling: Labelling, names: tuple[str, ...], usable: int) -> None:
+    def write_rows(
+        self, source: Source, labelling: Labelling, names: tuple[str, ...], usable: int
+    ) -> None:
         output = self.outputs[OUTPUT]
         if not usable and any(each.place.exists() for each in self.outputs.values()):
             raise InputError(
@@ -79,7 +85,9 @@ class Job:
             main.place.at(f"{main.place.uri}.summary.json").write(summary_text(summary))
 
     def describe_outputs(self) -> str:
-        return aligned({"Written": ", ".join(str(output.place) for output in self.outputs.values())})
+        return aligned(
+            {"Written": ", ".join(str(output.place) for output in self.outputs.values())}
+        )
 
     def _keep_clear_of_files(self, rows: DataFrame) -> None:
         """A catalog table shows where it lies only through its files."""
@@ -93,7 +101,10 @@ class Job:
 def start_job(flags: Namespace) -> Iterator[Job]:
     """Checks all that it can before Spark starts, and leaves nothing staged behind."""
     source, progress = _input(flags), Progress(sys.stderr)
-    paths = {flag: getattr(flags, flag[2:].replace("-", "_"), None) for flag in (OUTPUT, CLUSTERS, REPORT, MODEL)}
+    paths = {
+        flag: getattr(flags, flag[2:].replace("-", "_"), None)
+        for flag in (OUTPUT, CLUSTERS, REPORT, MODEL)
+    }
     given = {flag: path for flag, path in paths.items() if path}
     if all(map(is_surely_local, [*given.values(), source.path or ""])) and not flags.conf:
         _checked_outputs(flags, source, given, None)
@@ -140,4 +151,8 @@ def _output(flag: str, path: str, spark: SparkSession | None) -> Output:
         raise InputError(f"{REPORT} writes a web page. Give it a name that ends in .html.")
     if name.endswith((".csv.gz", ".tsv", ".xlsx", ".json", ".jsonl")) and flag != MODEL:
         raise InputError(f"{flag} is a Parquet directory or a .csv file. Give it another name.")
-    return Output(flag, locate(path, spark), is_file=flag == REPORT or (flag != MODEL and name.endswith(".csv")))
+    return Output(
+        flag,
+        locate(path, spark),
+        is_file=flag == REPORT or (flag != MODEL and name.endswith(".csv")),
+    )

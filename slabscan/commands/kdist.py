@@ -25,7 +25,7 @@ def run(flags: Namespace, settings: Settings) -> str:
         with reading(source) as points, job.progress.phase("measure"):
             packer = make_packer(source, points, settings)
             curve = measure_curve(points, packer, draw_sample(points, packer))
-    eps = float(packer.space.users_distance(np.array(auto_eps(curve, packer.space))))
+    eps = float(packer.space.users_distance(np.array(auto_eps(curve.distances, packer.space))))
     distances = packer.space.users_distance(curve.distances)
     unit = "m" if settings.metric == "haversine" and not settings.scale else ""
     return (
@@ -40,7 +40,9 @@ def _draw(distances: NDArray[np.float64], eps: float) -> str:
     lines = []
     for level in range(LINES, 0, -1):
         is_eps = level == round(LINES / HEADROOM)
-        bars = "".join("#" if height > (level - 0.5) * step else "-" if is_eps else " " for height in heights)
+        bars = "".join(
+            "#" if height > (level - 0.5) * step else "-" if is_eps else " " for height in heights
+        )
         lines.append(f"{level * step:>10.4g} |{bars}{' <- Eps' * is_eps}".rstrip())
     footer = "0%" + "points, by rising distance".center(COLUMNS - 6) + "100%"
     return "\n".join([*lines, f"{0:>10} +{'-' * COLUMNS}", " " * 12 + footer])

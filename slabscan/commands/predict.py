@@ -16,7 +16,9 @@ def run(flags: Namespace) -> str:
         table = job.read([*(flags.columns or model.columns), *(flags.group_by or model.group_by)])
         names = (f"{flags.prefix}cluster",)
         check_free(names, table.columns)
-        source, labelling, tally, caches = model._run(table, flags.columns, flags.group_by, job.progress, job.runs)
+        source, labelling, tally, caches = model._run(
+            table, flags.columns, flags.group_by, job.progress, job.runs
+        )
         try:
             job.write_rows(source, labelling, names, tally.rows)
         finally:

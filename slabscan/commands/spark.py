@@ -32,7 +32,9 @@ DEFAULTS = {
 
 
 @contextmanager
-def job_session(master: str | None, settings: dict[str, str], verbose: bool) -> Iterator[SparkSession]:
+def job_session(
+    master: str | None, settings: dict[str, str], verbose: bool
+) -> Iterator[SparkSession]:
     running = SparkSession.getActiveSession()
     spark = running or start_spark(master, settings, verbose)
     try:
@@ -55,7 +57,10 @@ def start_spark(master: str | None, settings: dict[str, str], verbose: bool) -> 
     given = {**own, **settings, **({"spark.master": master} if master else {})}
     _start_jvm(given, verbose)
     conf = SparkConf()
-    for key, value in {**DEFAULTS, **_local_defaults(given.get("spark.master") or conf.get("spark.master"))}.items():
+    for key, value in {
+        **DEFAULTS,
+        **_local_defaults(given.get("spark.master") or conf.get("spark.master")),
+    }.items():
         conf.setIfMissing(key, value)
     conf.setAll([*given.items(), ("spark.ui.showConsoleProgress", "false")])
     return SparkSession.builder.config(conf=conf).getOrCreate()
@@ -64,7 +69,9 @@ def start_spark(master: str | None, settings: dict[str, str], verbose: bool) -> 
 def _launch_settings(master: str) -> dict[str, str]:
     """What only we can set, when spark-submit has not started the JVM."""
     if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
-        raise SlabscanError("Spark needs Java 17 or later, and there is none. Install it, or set JAVA_HOME.")
+        raise SlabscanError(
+            "Spark needs Java 17 or later, and there is none. Install it, or set JAVA_HOME."
+        )
     heap = min(max(int(HEAP_SHARE * machine_memory()) >> 20, LEAST_HEAP_MB), MOST_HEAP_MB)
     if master.startswith("local"):
         os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
@@ -112,7 +119,9 @@ def _without_stderr() -> Iterator[None]:
         except Exception:
             log.seek(0)
             said = log.read().decode(errors="replace").strip()[-600:]
-            raise SlabscanError(f"Spark did not start. It needs Java 17 or later, and said:\n{said}") from None
+            raise SlabscanError(
+                f"Spark did not start. It needs Java 17 or later, and said:\n{said}"
+            ) from None
         finally:
             os.dup2(stderr, 2)
             os.close(stderr)

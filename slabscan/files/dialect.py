@@ -90,7 +90,9 @@ def read_head(file: Location, wanted: Sequence[str], options: TextOptions) -> He
     for separator, records in readings:
         if header := _find_header(file, records, wanted, options.header):
             names, first_row = header
-            dialect = Dialect(_plain_encoding(encoding), separator, names, tuple(records[:first_row]))
+            dialect = Dialect(
+                _plain_encoding(encoding), separator, names, tuple(records[:first_row])
+            )
             heads.append(Head(dialect, records[first_row:], may_break_lines))
     if not heads:
         raise _no_such_columns(file, readings[0][1], wanted)
@@ -116,7 +118,9 @@ def _separators(lines: list[str], options: TextOptions) -> list[str]:
 
 @lru_cache(16)
 def _detect(sample: str) -> str | None:
-    dialect = clevercsv.Detector().detect(sample, delimiters=[*_SEPARATORS, " "]) if sample else None
+    dialect = (
+        clevercsv.Detector().detect(sample, delimiters=[*_SEPARATORS, " "]) if sample else None
+    )
     return dialect and dialect.delimiter
 
 

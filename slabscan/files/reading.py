@@ -78,7 +78,9 @@ class Input:
         if kind == "csv":
             return read_text(spark, list(data_files(places)), wanted, self.text), kind
         if kind == "json":
-            return _checked_json(Table(reader.json(paths, columnNameOfCorruptRecord=_CORRUPT))), kind
+            return _checked_json(
+                Table(reader.json(paths, columnNameOfCorruptRecord=_CORRUPT))
+            ), kind
         # Without it, a column that the first file lacks would silently be lost.
         return Table(reader.format(kind).option("mergeSchema", True).load(paths)), kind
 
@@ -119,7 +121,11 @@ def _table_format(directory: Location) -> str | None:
         return "hudi"
     metadata = directory.child("metadata")
     if metadata.exists() and metadata.is_directory():
-        return "iceberg" if any(".metadata.json" in file.name for file in metadata.children()) else None
+        return (
+            "iceberg"
+            if any(".metadata.json" in file.name for file in metadata.children())
+            else None
+        )
     return None
 
 

@@ -76,7 +76,9 @@ def find_pieces(rows: DataFrame) -> Pieces | None:
     return Pieces(pieces) if pieces else None
 
 
-def rewrite(pieces: Pieces, labelling: Labelling, names: tuple[str, ...], target: LocalPath) -> None:
+def rewrite(
+    pieces: Pieces, labelling: Labelling, names: tuple[str, ...], target: LocalPath
+) -> None:
     target.path.mkdir(parents=True)
     stage = partial(_rewrite_pieces, pieces, labelling.renumbering, names, target.path)
     written = collect_reports(from_messages(labelling.at_home(), stage))
@@ -102,7 +104,9 @@ def _is_plain(footers: list[pq.FileMetaData], columns: list[str]) -> bool:
         and all(leaf.path in columns for leaf in leaves if leaf.physical_type == "INT96")
         and b'"variant"' not in (footers[0].metadata or {}).get(_SPARK_SCHEMA, b"")
         and all(footer.schema.equals(schema) for footer in footers)
-        and not any(key.startswith(_OLD_CALENDAR) for footer in footers for key in footer.metadata or ())
+        and not any(
+            key.startswith(_OLD_CALENDAR) for footer in footers for key in footer.metadata or ()
+        )
     )
 
 
@@ -118,7 +122,11 @@ def _bundles(footer: pq.FileMetaData) -> Iterator[tuple[range, int]]:
 
 
 def _rewrite_pieces(
-    pieces: Pieces, renumbering: Renumbering, names: tuple[str, ...], target: Path, parts: Iterator[Any]
+    pieces: Pieces,
+    renumbering: Renumbering,
+    names: tuple[str, ...],
+    target: Path,
+    parts: Iterator[Any],
 ) -> Iterator[Message]:
     for run, codes in renumbering.codes_by_run(parts):
         piece = pieces.by_position[run]
@@ -131,7 +139,9 @@ def _rewrite_pieces(
         yield Message(Kind.REPORT, piece.number)
 
 
-def _labelled_batches(piece: Piece, codes: NDArray, names: tuple[str, ...]) -> Iterator[pa.RecordBatch]:
+def _labelled_batches(
+    piece: Piece, codes: NDArray, names: tuple[str, ...]
+) -> Iterator[pa.RecordBatch]:
     with pq.ParquetFile(piece.path, coerce_int96_timestamp_unit="us") as file:
         schema = _labelled_schema(file, names)
         size = sum(file.metadata.row_group(index).total_byte_size for index in piece.row_groups)
@@ -157,7 +167,9 @@ def _labelled_schema(file: pq.ParquetFile, names: tuple[str, ...]) -> pa.Schema:
     if _SPARK_SCHEMA not in (file.metadata.metadata or {}):
         return pa.schema(fields)
     noted = json.loads(file.metadata.metadata[_SPARK_SCHEMA])
-    noted["fields"] += [{"name": name, "type": kind, "nullable": True, "metadata": {}} for name, kind, _ in ours]
+    noted["fields"] += [
+        {"name": name, "type": kind, "nullable": True, "metadata": {}} for name, kind, _ in ours
+    ]
     return pa.schema(fields, {_SPARK_SCHEMA: json.dumps(noted)})
 
 

@@ -77,7 +77,9 @@ class LocalPath(_Place):
     def matches(self) -> list["LocalPath"]:
         patterns = [str(self.path)]
         while choice := re.search(r"\{([^{}]*)\}", patterns[0]):
-            patterns = [p.replace(choice[0], part, 1) for p in patterns for part in choice[1].split(",")]
+            patterns = [
+                p.replace(choice[0], part, 1) for p in patterns for part in choice[1].split(",")
+            ]
         found = {name for pattern in patterns for name in glob.glob(pattern)}  # noqa: PTH207
         return [LocalPath(Path(name)) for name in sorted(found)]
 
@@ -183,7 +185,9 @@ def locate(path: str, spark: "SparkSession | None") -> Location:
         if _SCHEME.match(path) or not default.startswith("file:"):
             return HadoopPath(spark, path)
     if _SCHEME.match(path) and not path.startswith("file:"):
-        raise InputError(f"Spark Connect cannot move files at {path}. Submit the job with spark-submit.")
+        raise InputError(
+            f"Spark Connect cannot move files at {path}. Submit the job with spark-submit."
+        )
     return LocalPath(Path()).at(os.path.expanduser(path))  # noqa: PTH111
 
 

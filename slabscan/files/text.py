@@ -48,7 +48,9 @@ def read_text(
         cells = _cells(spark, dialect, group)
         rows = _rows(cells, dialect, len(names), wanted, trusts_encoding=bool(options.encoding))
         shared = [spellings.setdefault(name.casefold(), name).casefold() for name in names]
-        frames.append(rows.toDF(*(plain_name(list(spellings).index(name)) for name in shared), COMPLAINT))
+        frames.append(
+            rows.toDF(*(plain_name(list(spellings).index(name)) for name in shared), COMPLAINT)
+        )
     rows = reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames)
     rows = rows.select(*map(plain_name, range(len(spellings))), COMPLAINT)
     columns = list(spellings.values())
@@ -77,7 +79,9 @@ def _unique(names: list[str], wanted: Sequence[str]) -> list[str]:
     seen, unique = set(), list(names)
     for place in sorted(range(len(names)), key=lambda place: place not in chosen):
         repeat = 1
-        while unique[place].casefold() in seen or (repeat > 1 and unique[place].casefold() in taken):
+        while unique[place].casefold() in seen or (
+            repeat > 1 and unique[place].casefold() in taken
+        ):
             repeat += 1
             unique[place] = f"{names[place]}_{repeat}"
         seen.add(unique[place].casefold())
@@ -138,8 +142,13 @@ def _rows(
         is_garbled = reduce(operator.or_, (column.contains("\ufffd") for column in columns[:width]))
         problems.append((is_garbled, f"is not {dialect.encoding} text. {remedy}"))
     shown = F.substring(line, 1, _LONGEST_SHOWN)
-    complaints = (F.when(found, F.concat(F.lit("The line '"), shown, F.lit(f"' {why}"))) for found, why in problems)
-    return cells.where(~reduce(operator.or_, skipped)).select(*columns[:width], F.coalesce(*complaints))
+    complaints = (
+        F.when(found, F.concat(F.lit("The line '"), shown, F.lit(f"' {why}")))
+        for found, why in problems
+    )
+    return cells.where(~reduce(operator.or_, skipped)).select(
+        *columns[:width], F.coalesce(*complaints)
+    )
 
 
 def _reads(columns: list[Column], places: list[int], record: tuple[str, ...]) -> Column:

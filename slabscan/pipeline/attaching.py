@@ -39,7 +39,9 @@ def attach(
     if labelling.rows * (4 if by_position else 16) <= min(room, MOST_BROADCAST_BYTES):
         joined = rows.join(buckets.hint("broadcast"), "bucket", "left")
     else:
-        rows, buckets = (side.repartition(labelling.homes.count, "bucket") for side in (rows, buckets))
+        rows, buckets = (
+            side.repartition(labelling.homes.count, "bucket") for side in (rows, buckets)
+        )
         joined = rows.join(buckets.hint("shuffle_hash"), "bucket", "left")
         in_order = in_order and by_position
         if in_order:

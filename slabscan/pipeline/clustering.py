@@ -113,7 +113,9 @@ class SlabWork:
             return None
         probes, norm = self.probes[self.plan.owners(self.probes) == slab], self.packer.space.norm
         found = Neighbours.none(len(probes), self.packer.min_pts)
-        gather_neighbours(found, probes, block.points, block.counts, norm, task_threads(self.threads))
+        gather_neighbours(
+            found, probes, block.points, block.counts, norm, task_threads(self.threads)
+        )
         return Curve.of(probes, found.k_distances(norm))
 
 

@@ -57,7 +57,9 @@ def _search_partition(packer: Packer, probes: NDArray, batches: Batches) -> Iter
     found = Neighbours.none(len(probes), packer.min_pts)
     for block, _ in packer.pack(batches):
         block, _ = collapse(block, block.points)
-        gather_neighbours(found, probes, block.points, block.counts, packer.space.norm, task_threads(1))
+        gather_neighbours(
+            found, probes, block.points, block.counts, packer.space.norm, task_threads(1)
+        )
     yield Message(Kind.POINTS, found)
 
 

@@ -61,14 +61,21 @@ class MergeWork:
     def _merge(self, view: OwnView, sightings: list[Sighting]) -> Iterator[Message]:
         firsts, places = distinct_rows(view.keys)
         keys, codes = view.keys[firsts], view.codes[firsts]
-        is_core, own_clusters = (codes & 1).astype(np.bool_), self.offsets[view.owner] + (codes >> 1)
+        is_core, own_clusters = (
+            (codes & 1).astype(np.bool_),
+            self.offsets[view.owner] + (codes >> 1),
+        )
         touches = Touches(
             _look_up(keys, [each.touching for each in sightings]),
-            np.concatenate([self.offsets[each.slab] + each.touched.astype(np.int64) for each in sightings]),
+            np.concatenate(
+                [self.offsets[each.slab] + each.touched.astype(np.int64) for each in sightings]
+            ),
         )
         offers = Offers(
             _look_up(keys, [each.bordering for each in sightings]),
-            np.concatenate([self.offsets[each.slab] + each.bordered.astype(np.int64) for each in sightings]),
+            np.concatenate(
+                [self.offsets[each.slab] + each.bordered.astype(np.int64) for each in sightings]
+            ),
             np.concatenate([each.distances for each in sightings]),
             np.concatenate([each.cores for each in sightings]),
         )
@@ -76,7 +83,9 @@ class MergeWork:
         joined, among = np.unique(clusters[places], return_inverse=True)
         sizes = np.bincount(among, view.counts).astype(np.int64)
         links = find_links(own_clusters, is_core, touches)
-        yield Message(Kind.REPORT, MergeReport(links, joined[joined != NOISE], sizes[joined != NOISE]))
+        yield Message(
+            Kind.REPORT, MergeReport(links, joined[joined != NOISE], sizes[joined != NOISE])
+        )
         yield from self.homes.send(keys, encode(clusters, is_core))
 
 

@@ -41,7 +41,9 @@ def from_rows(rows: DataFrame, stage: Callable[[Batches], Iterable[Message]]) ->
     return run_on_executors(rows, _Sender(stage), "kind tinyint, address int, body binary")
 
 
-def from_messages(messages: DataFrame, stage: Callable[[Iterator[Any]], Iterable[Message]]) -> DataFrame:
+def from_messages(
+    messages: DataFrame, stage: Callable[[Iterator[Any]], Iterable[Message]]
+) -> DataFrame:
     return from_rows(messages, _Receiver(stage))
 
 
@@ -65,7 +67,9 @@ def bodies(batches: Batches) -> Iterator[Any]:
             yield _opened(body.as_buffer())
 
 
-def run_on_executors(rows: DataFrame, stage: Callable[[Batches], Batches], schema: str) -> DataFrame:
+def run_on_executors(
+    rows: DataFrame, stage: Callable[[Batches], Batches], schema: str
+) -> DataFrame:
     # The mark keeps Spark from serving this run out of an earlier run's cache.
     parcel, version = pickle.dumps((stage, uuid.uuid4())), __version__
 

@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from local_clustering.knee import suggest_eps
-from partitioning.density import density_regions
+from partitioning.density import DensityMap
 from partitioning.plan import Leaf, Node, Plan, with_leaves
 from partitioning.planner import NoBalancedCuts, Planner, TooDense
 
@@ -43,15 +43,18 @@ class Planning:
         if not isinstance(settings.eps, str):
             eps = space.embed_eps(settings.eps)
         else:
-            eps = auto_eps(curve, space) if curve else 1.0  # with no rows, any Eps will do
+            eps = (
+                auto_eps(curve.distances, space) if curve else 1.0
+            )  # with no rows, any Eps will do
         regions: Node = Leaf(eps)
         if settings.slabs and len(self.sample.points):
             regions = self._exactly(settings.slabs, eps)
         if curve and settings.eps == PER_SLAB:
-            if not settings.slabs:
-                axes = range(space.group_axes, len(space.axis_names))
-                regions = density_regions(curve.probes, curve.distances, axes, settings.min_pts)
-            regions = _with_own_eps(regions, curve, space, eps)
+            regions = (
+                _with_own_eps(regions, curve, space, eps)
+                if settings.slabs
+                else density_regions(curve, space, settings.min_pts)
+            )
         if settings.slabs:
             self._check_fit(Plan(regions, self.overlap))
             return Plan(regions, self.overlap)
@@ -112,28 +115,31 @@ class Planning:
         return min(self.resources.task_memory // (3 * shipped + 32), MOST_SHIPPED_BYTES // shipped)
 
 
-def auto_eps(curve: Curve, space: Space) -> float:
+def auto_eps(k_distances: NDArray[np.float64], space: Space) -> float:
     """Rounded, so that the Eps that is printed gives the same labels when it is typed in."""
-    if not len(curve.distances):
+    if not len(k_distances):
         raise InputError(
             "Eps cannot be chosen from this data: it needs at least MinPts rows, at two or more "
             "places. Lower MinPts, or give Eps as a number."
         )
-    return space.embed_eps(shown_eps(suggest_eps(curve.distances), space))
-
-
-def shown_eps(embedded: float, space: Space) -> float:
-    # Up, because on a grid the suggestion is a distance that many pairs share.
-    eps = float(space.users_distance(np.array(embedded)))
+    eps = float(space.users_distance(np.array(suggest_eps(k_distances))))
     unit = 10.0 ** (math.floor(math.log10(eps)) - 3)
-    return float(f"{math.floor(eps / unit + 1) * unit:.4g}")
+    # Up, because on a grid the suggestion is a distance that many pairs share.
+    return space.embed_eps(float(f"{math.floor(eps / unit + 1.000001) * unit:.4g}"))
+
+
+def density_regions(curve: Curve, space: Space, min_pts: int) -> Node:
+    axes = range(space.group_axes, len(space.axis_names))
+    least = max(3 * LEAST_PROBES_PER_SLAB, min(4 * min_pts, len(curve.probes) // 100))
+    return DensityMap(
+        curve.probes, curve.distances, axes, least, partial(auto_eps, space=space)
+    ).regions()
 
 
 def _with_own_eps(regions: Node, curve: Curve, space: Space, fallback: float) -> Node:
     owners = Plan(regions).owners(curve.probes)
-    curves = (Curve(curve.probes, curve.distances[owners == slab]) for slab in range(regions.slab_count))
-    leaves = (
-        Leaf(auto_eps(own, space) if len(own.distances) >= LEAST_PROBES_PER_SLAB else fallback)
-        for own in curves
+    curves = (curve.distances[owners == slab] for slab in range(regions.slab_count))
+    each = (
+        auto_eps(own, space) if len(own) >= LEAST_PROBES_PER_SLAB else fallback for own in curves
     )
-    return with_leaves(regions, leaves)
+    return with_leaves(regions, map(Leaf, each))

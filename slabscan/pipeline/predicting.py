@@ -108,7 +108,9 @@ class _PredictWork:
         for slab, blocks in rows.items():
             new = join_blocks(blocks)
             codes = self._codes(slab, new.points, cores[slab])
-            yield Message(Kind.REPORT, Tally(int(new.counts.sum()), int(new.counts[codes < 0].sum())))
+            yield Message(
+                Kind.REPORT, Tally(int(new.counts.sum()), int(new.counts[codes < 0].sum()))
+            )
             stops = np.cumsum([len(block.keys) for block in blocks])
             for block, theirs in zip(blocks, np.split(codes, stops), strict=False):
                 yield from self.homes.send(block.keys, theirs)
@@ -120,5 +122,7 @@ class _PredictWork:
         core_eps = np.full(len(cores.points), eps[slab])
         if np.ptp(eps):
             core_eps = np.minimum(core_eps, eps[self.plan.owners(cores.points)])
-        nearest = nearest_cores(points, cores.points, core_eps, self.norm, task_threads(self.threads))
+        nearest = nearest_cores(
+            points, cores.points, core_eps, self.norm, task_threads(self.threads)
+        )
         return np.where(nearest == NOWHERE, NOISE, cores.keys[nearest, 0] << 1).astype(np.int32)

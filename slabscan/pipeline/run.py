@@ -8,7 +8,6 @@ from pyspark.sql import DataFrame
 
 from local_clustering.kernels import KERNELS
 from local_clustering.slab import Kernel
-from merge.numbering import number_clusters
 from partitioning.plan import Plan
 
 from ..errors import InputError
@@ -20,8 +19,9 @@ from ..space import Space
 from .blocks import Packer
 from .clustering import SlabReport, SlabWork
 from .curve import Curve, choose_probes, measure_curve
-from .labels import MAX_CLUSTERS, Homes, Labelling, Renumbering
-from .merging import MergeWork
+from .labels import Homes, Labelling
+from .merging import MergeReport, MergeWork
+from .numbering import cluster_offsets, renumber
 from .messages import Kind, collect_reports, deliver, from_messages, of_kind
 from .planning import SLAB_POINTS, Planning
 from .resources import Resources
@@ -71,7 +71,11 @@ def cluster(
 ) -> Outcome:
     """Labels are gathered by `runs` of positions, if the caller needs them so."""
     check_free(settings.label_columns, table.columns)
-    kernel, resources, caches = KERNELS[settings.kernel], Resources(table.rows.sparkSession), Caches()
+    kernel, resources, caches = (
+        KERNELS[settings.kernel],
+        Resources(table.rows.sparkSession),
+        Caches(),
+    )
     source = prepare(table, settings.columns, settings.group_by, settings.weight)
     _check_kernel(kernel, settings, source.layout.dimensions)
     with reading(source) as points:
@@ -97,15 +101,20 @@ def cluster(
             clustered = caches.keep(from_messages(shipped, work))
             slabs = sorted(collect_reports(clustered), key=lambda report: report.slab)
     with progress.phase("merge"):
-        labels, renumbering, sizes = _merge(clustered, slabs, work, resources, caches)
+        labels, merges = _merge(clustered, slabs, homes, resources, caches)
+        renumbering, sizes = renumber(slabs, merges, packer.space.group_axes)
     labelling = Labelling(labels, homes, renumbering, sample.rows)
     curve = curve or _joined_curve(slabs)
-    return Outcome(settings, packer.space, sample, plan, slabs, sizes, curve, source, labelling, caches)
+    return Outcome(
+        settings, packer.space, sample, plan, slabs, sizes, curve, source, labelling, caches
+    )
 
 
 def make_packer(source: Source, points: DataFrame, settings: Settings) -> Packer:
     # Columns that were given by position show their names only now.
-    check_column_names(source.coordinate_names, settings.metric if settings.metric_was_given else None)
+    check_column_names(
+        source.coordinate_names, settings.metric if settings.metric_was_given else None
+    )
     space = Space(settings.metric, source.coordinate_names, group_axes=len(source.layout.groups))
     packer = Packer(source.layout, space, settings.min_pts)
     scale = standard_deviations(points, packer) if settings.scale == STANDARD else settings.scale
@@ -124,32 +133,26 @@ def _check_kernel(kernel: Kernel, settings: Settings, dimensions: int) -> None:
 
 
 def _merge(
-    clustered: DataFrame, slabs: list[SlabReport], work: SlabWork, resources: Resources, caches: Caches
-) -> tuple[DataFrame, Renumbering, NDArray[np.int64]]:
-    """All the labels, how to renumber them, and the size of each final cluster."""
-    counts = np.zeros(work.plan.slab_count, np.int64)
-    counts[[report.slab for report in slabs]] = [len(report.smallest) for report in slabs]
-    if counts.sum() > MAX_CLUSTERS:
-        raise InputError(f"There are more than {MAX_CLUSTERS:,} clusters. Raise MinPts.")
-    offsets = np.cumsum(counts) - counts
-    sizes = np.concatenate([np.empty(0, np.int64), *(report.sizes for report in slabs)])
-    labels, links = clustered, [np.empty((0, 2), np.int64)]
-    if shared := sum(report.shared for report in slabs):
-        tasks = min(len(slabs), max(resources.cores, shared // SLAB_POINTS))
-        sightings = deliver(of_kind(clustered, Kind.SHARED), tasks)
-        merged = caches.keep(from_messages(sightings, MergeWork(offsets, work.homes)))
-        for report in collect_reports(merged):
-            links.append(report.links)
-            sizes[report.clusters] += report.sizes
-        labels = clustered.union(merged)
-    smallest = np.concatenate([report.smallest for report in slabs] or [np.empty((0, 0))])
-    numbering = number_clusters(smallest, np.concatenate(links), work.packer.space.group_axes)
-    final_sizes = np.bincount(numbering.clusters, sizes).astype(np.int64)
-    return labels, Renumbering(offsets, numbering.numbers), final_sizes
+    clustered: DataFrame,
+    slabs: list[SlabReport],
+    homes: Homes,
+    resources: Resources,
+    caches: Caches,
+) -> tuple[DataFrame, list[MergeReport]]:
+    """All the labels, and what the shared points have shown."""
+    shared = sum(report.shared for report in slabs)
+    if not shared:
+        return clustered, []
+    tasks = min(len(slabs), max(resources.cores, shared // SLAB_POINTS))
+    sightings = deliver(of_kind(clustered, Kind.SHARED), tasks)
+    merged = caches.keep(from_messages(sightings, MergeWork(cluster_offsets(slabs), homes)))
+    return clustered.union(merged), collect_reports(merged)
 
 
 def _probes_to_draw(sample: Sample, settings: Settings) -> NDArray[np.float64] | None:
-    return choose_probes(sample, settings.min_pts, DRAWN_PROBES) if settings.min_pts <= MAX_K else None
+    return (
+        choose_probes(sample, settings.min_pts, DRAWN_PROBES) if settings.min_pts <= MAX_K else None
+    )
 
 
 def _joined_curve(slabs: list[SlabReport]) -> Curve | None:

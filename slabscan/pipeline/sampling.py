@@ -43,7 +43,9 @@ def draw_sample(points: DataFrame, packer: Packer, slabs: int | None = None) -> 
         drawn = points if step == 1 else points.where(fingerprint(packer.layout, 0) % step == 0)
         blocks = collect_reports(from_rows(drawn, partial(_distinct_blocks, packer)))
         if not blocks:
-            blocks = [Block(np.empty((0, 1), np.int64), np.empty((0, len(packer.space.axis_names))))]
+            blocks = [
+                Block(np.empty((0, 1), np.int64), np.empty((0, len(packer.space.axis_names))))
+            ]
         sample = _distinct(join_blocks(blocks))
         if step == 1 or len(sample.points) >= wanted // 16:
             order = lexicographic_order(sample.points)

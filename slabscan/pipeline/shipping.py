@@ -24,7 +24,7 @@ class Shipment(NamedTuple):
 
 
 def ship(points: DataFrame, packer: Packer, plan: Plan, homes: Homes) -> DataFrame:
-    return from_rows(points, partial(_ship_partition, packer, plan, homes))
+    return from_rows(points, partial(ship_partition, packer, plan, homes))
 
 
 def shipments(block: Block, plan: Plan) -> Iterator[Shipment]:
@@ -50,7 +50,7 @@ def join_shipments(parts: list[Shipment]) -> Shipment:
     return whole
 
 
-def _ship_partition(packer: Packer, plan: Plan, homes: Homes, batches: Batches) -> Iterator[Message]:
+def ship_partition(packer: Packer, plan: Plan, homes: Homes, batches: Batches) -> Iterator[Message]:
     """Labels that need no clustering go along, and a slab's task passes them on."""
     for block, missing in packer.pack(batches):
         yield from homes.send(missing, np.full(len(missing), MISSING, np.int32))
@@ -72,4 +72,7 @@ def _without_copies(block: Block, homes: Homes) -> Iterator[tuple[Block, Twins |
             continue
         keys, originals = rows.keys[:, 0] - run, distinct.keys[places, 0] - run
         copies = keys != originals
-        yield distinct, Twins(keys[copies].astype(np.uint32), originals[copies].astype(np.uint32), run)
+        yield (
+            distinct,
+            Twins(keys[copies].astype(np.uint32), originals[copies].astype(np.uint32), run),
+        )

@@ -38,7 +38,11 @@ class Source:
 
 
 def prepare(
-    table: Table, columns: Sequence[str], group_by: Sequence[str] = (), weight: str | None = None, dimensions: int | None = None
+    table: Table,
+    columns: Sequence[str],
+    group_by: Sequence[str] = (),
+    weight: str | None = None,
+    dimensions: int | None = None,
 ) -> Source:
     """A vector column is asked for its `dimensions`, unless they are known."""
     rows = table.rows.toDF(*map(plain_name, range(len(table.columns))), *table.notes)
@@ -46,7 +50,9 @@ def prepare(
     if len(set(places)) < len(places):
         raise InputError("The columns name the same column twice. Name each once.")
     coordinates, names, is_array = _coordinates(table, rows, places, dimensions)
-    groups = {table.columns[i]: plain_name(i) for i in (find_column(g, table.columns) for g in group_by)}
+    groups = {
+        table.columns[i]: plain_name(i) for i in (find_column(g, table.columns) for g in group_by)
+    }
     weights = [_numbers(table, find_column(weight, table.columns))] if weight else []
     complaints = [F.col(COMPLAINT)] if COMPLAINT in table.notes else []
     complaints += [each.complaint for each in coordinates + weights if each.complaint is not None]

@@ -19,7 +19,10 @@ def cluster_table(labelled: Source, settings: Settings) -> DataFrame:
         table = _of_vectors(members, groups, counts, is_core)
         names = [labelled.coordinate_names[0].removesuffix("[0]")]
     else:
-        measures = [[measure(axis) for measure in _MEASURES.values()] for axis in labelled.layout.coordinates]
+        measures = [
+            [measure(axis) for measure in _MEASURES.values()]
+            for axis in labelled.layout.coordinates
+        ]
         if settings.metric == "haversine":
             measures[0][0], measures[1] = _on_globe(F.col("x0"), F.col("x1"))
         table = members.groupBy(*groups).agg(*counts, *(each for axis in measures for each in axis))
@@ -36,7 +39,11 @@ def _on_globe(latitude: Column, longitude: Column) -> tuple[Column, list[Column]
     """
     north, east = F.radians(latitude), F.radians(longitude)
     x, y = F.avg(F.cos(north) * F.cos(east)), F.avg(F.cos(north) * F.sin(east))
-    signed = F.when(longitude > 180, longitude - 360).when(longitude < -180, longitude + 360).otherwise(longitude)
+    signed = (
+        F.when(longitude > 180, longitude - 360)
+        .when(longitude < -180, longitude + 360)
+        .otherwise(longitude)
+    )
     first_east, last_west = F.min(F.when(signed >= 0, signed)), F.max(F.when(signed < 0, signed))
     # The bounds leave out the wider gap: that around Greenwich or that around the date line.
     crosses = first_east - last_west > 360 - (F.max(signed) - F.min(signed))
@@ -47,9 +54,13 @@ def _on_globe(latitude: Column, longitude: Column) -> tuple[Column, list[Column]
     ]
 
 
-def _of_vectors(members: DataFrame, groups: list[str], counts: list[Column], is_core: str) -> DataFrame:
+def _of_vectors(
+    members: DataFrame, groups: list[str], counts: list[Column], is_core: str
+) -> DataFrame:
     values = members.select(*groups, is_core, F.posexplode("x0").alias("axis", "value"))
     measures = [measure("value").alias(name) for name, measure in _MEASURES.items()]
     by_axis = values.groupBy(*groups, "axis").agg(*counts, *measures)
     in_order = F.array_sort(F.collect_list(F.struct("axis", *_MEASURES)))
-    return by_axis.groupBy(*groups, "size", "core_points").agg(*(in_order[name] for name in _MEASURES))
+    return by_axis.groupBy(*groups, "size", "core_points").agg(
+        *(in_order[name] for name in _MEASURES)
+    )

@@ -40,7 +40,12 @@ def _sizes(outcome: Outcome) -> Chart | None:
     if not len(largest):
         return None
     caption = f"Rows in the {len(largest)} largest clusters, on a logarithmic scale"
-    return Chart("Cluster sizes", caption, _scaled(np.log1p(largest), np.log1p(largest[0])), f"{largest[0]:,}")
+    return Chart(
+        "Cluster sizes",
+        caption,
+        _scaled(np.log1p(largest), np.log1p(largest[0])),
+        f"{largest[0]:,}",
+    )
 
 
 def _curve(summary: Summary, outcome: Outcome) -> Chart | None:
@@ -50,15 +55,21 @@ def _curve(summary: Summary, outcome: Outcome) -> Chart | None:
     heights = np.quantile(distances, (np.arange(MOST_BARS) + 0.5) / MOST_BARS)
     eps = None if isinstance(summary.eps, str) else summary.eps
     top = max(np.quantile(distances, 0.95), 1.5 * (eps or 0))
-    caption = "The Eps at which a point is core, by rising distance" + "; the line is Eps" * bool(eps)
-    return Chart("k-distance curve", caption, _scaled(heights, top), f"{top:.3g}", eps and eps / top)
+    caption = "The Eps at which a point is core, by rising distance" + "; the line is Eps" * bool(
+        eps
+    )
+    return Chart(
+        "k-distance curve", caption, _scaled(heights, top), f"{top:.3g}", eps and eps / top
+    )
 
 
 def _balance(summary: Summary) -> Chart:
     rows = [slab.rows for slab in summary.by_slab]
     top = max(*rows, 1)
     caption = "Rows that each slab owns; the line is the mean"
-    return Chart("Slab balance", caption, _scaled(rows, top), f"{top:,}", float(np.mean(rows)) / top)
+    return Chart(
+        "Slab balance", caption, _scaled(rows, top), f"{top:,}", float(np.mean(rows)) / top
+    )
 
 
 def _scaled(values: ArrayLike, top: float) -> list[float]:

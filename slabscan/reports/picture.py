@@ -67,7 +67,9 @@ def _axes(outcome: Outcome, sample: NDArray) -> tuple[Axis, Axis]:
         columns[0] = columns[0] % 360
     bounds = [_bounds(values) for values in columns]
     if len(places) == 1:
-        return Axis(places[0], space.names[0], *bounds[0], MOST_BINS), Axis(None, "", 0, 1, LEAST_BINS // 3)
+        return Axis(places[0], space.names[0], *bounds[0], MOST_BINS), Axis(
+            None, "", 0, 1, LEAST_BINS // 3
+        )
     width, height = (high - low for low, high in bounds)
     if is_map:
         width *= math.cos(math.radians(sum(bounds[1]) / 2))
@@ -88,12 +90,16 @@ def _bounds(values: NDArray) -> tuple[float, float]:
     return float(low - margin), float(high + margin)
 
 
-def _bin(labelled: Source, across: Axis, up: Axis, share: float, space: Space) -> tuple[NDArray, NDArray]:
+def _bin(
+    labelled: Source, across: Axis, up: Axis, share: float, space: Space
+) -> tuple[NDArray, NDArray]:
     """Each bin's rows, and its highest cluster."""
     layout, is_direction = labelled.layout, space.metric == "cosine"
     vector = F.col("x0") if layout.is_array else F.array(*layout.coordinates)
     if is_direction and space.scale:
-        vector = F.zip_with(vector, F.array(*map(F.lit, space.scale)), lambda value, unit: value / unit)
+        vector = F.zip_with(
+            vector, F.array(*map(F.lit, space.scale)), lambda value, unit: value / unit
+        )
     length = F.sqrt(F.aggregate(vector, F.lit(0.0), lambda total, value: total + value * value))
 
     def index(axis: Axis) -> Column:
@@ -107,8 +113,12 @@ def _bin(labelled: Source, across: Axis, up: Axis, share: float, space: Space) -
     cluster = F.col(labelled.last_columns(2)[0])
     rows = labelled.rows.sample(share, seed=0).where(cluster.isNotNull())
     binned = rows.select(index(up).alias("y"), index(across).alias("x"), cluster.alias("cluster"))
-    inside = binned.where(F.col("y").between(0, up.bins - 1) & F.col("x").between(0, across.bins - 1))
-    found = inside.groupBy("y", "x").agg(F.count("*"), F.max("cluster")).toPandas().to_numpy(np.int64)
+    inside = binned.where(
+        F.col("y").between(0, up.bins - 1) & F.col("x").between(0, across.bins - 1)
+    )
+    found = (
+        inside.groupBy("y", "x").agg(F.count("*"), F.max("cluster")).toPandas().to_numpy(np.int64)
+    )
     counts, clusters = np.zeros((2, up.bins, across.bins), np.int64)
     lines = slice(None) if up.place is None else found[:, 0]
     counts[lines, found[:, 1]], clusters[lines, found[:, 1]] = found[:, 2], found[:, 3]
@@ -123,7 +133,9 @@ def _paint(counts: NDArray, clusters: NDArray) -> NDArray[np.uint8]:
     return (255 + (colours - 255) * strength[..., None]).astype(np.uint8)
 
 
-def _on_cuts(outcome: Outcome, sample: NDArray, across: Axis, up: Axis, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+def _on_cuts(
+    outcome: Outcome, sample: NDArray, across: Axis, up: Axis, shape: tuple[int, ...]
+) -> NDArray[np.bool_]:
     """Where neighbouring pixels have other owners, with any further coordinates at their median."""
     height, width = shape
     if outcome.plan.slab_count == 1 or sample.shape[1] > 16:
@@ -134,5 +146,9 @@ def _on_cuts(outcome: Outcome, sample: NDArray, across: Axis, up: Axis, shape: t
         places[..., up.place] = np.linspace(up.low, up.high, height)[:, None]
     if outcome.space.metric == "haversine":
         places[..., 0], places[..., 1] = places[..., 0].clip(-90, 90), places[..., 1] % 360
-    owners = outcome.plan.owners(outcome.space.embed(places.reshape(height * width, -1))).reshape(shape)
-    return (np.diff(owners, axis=0, prepend=owners[:1]) != 0) | (np.diff(owners, prepend=owners[:, :1]) != 0)
+    owners = outcome.plan.owners(outcome.space.embed(places.reshape(height * width, -1))).reshape(
+        shape
+    )
+    return (np.diff(owners, axis=0, prepend=owners[:1]) != 0) | (
+        np.diff(owners, prepend=owners[:, :1]) != 0
+    )

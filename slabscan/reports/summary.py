@@ -95,7 +95,9 @@ def summarise(outcome: Outcome, seconds: dict[str, float]) -> Summary:
         core_points=sum(report.core_rows for report in outcome.slabs),
         noise=noise,
         slabs=len(by_slab),
-        balance=round(max(slab.rows for slab in by_slab) * len(by_slab) / usable, 3) if usable else 1,
+        balance=round(max(slab.rows for slab in by_slab) * len(by_slab) / usable, 3)
+        if usable
+        else 1,
         range_queries=sum(report.queries for report in outcome.slabs),
         by_slab=tuple(by_slab),
         seconds=dict(seconds),

@@ -1,0 +1,43 @@
+PYTHON ?= python3
+OLDEST_SPARK := 3.5.10
+
+# Runs a command with the virtual environment and Java, both set up on first use.
+RUN := scripts/run
+
+.PHONY: demo test lint test-oldest-spark test-connect benchmark cluster-demo
+
+demo: .venv/run.installed
+	$(RUN) slabscan cluster --input examples/cities.csv --output out/cities.csv --overwrite \
+		--columns lat,lon --metric haversine --eps 100km --min-pts 5 --report out/cities.html
+
+test: .venv/test.installed
+	$(RUN) pytest
+
+lint: .venv/test.installed
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+
+test-oldest-spark: .venv/test.installed .venv/spark-$(OLDEST_SPARK)
+	PYTHONPATH=$(CURDIR)/.venv/spark-$(OLDEST_SPARK) SPARK_HOME=$(CURDIR)/.venv/spark-$(OLDEST_SPARK)/pyspark \
+		$(RUN) pytest tests/spark -m "not processes"
+
+test-connect: .venv/test.installed
+	$(RUN) pytest tests/spark --connect -m "not classic and not processes"
+
+benchmark: .venv/benchmark.installed
+	$(RUN) python -m benchmarks $(SUITES)
+
+cluster-demo:
+	deploy/compose-demo
+
+.venv/bin/python:
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: requirements/%.txt pyproject.toml | .venv/bin/python
+	.venv/bin/pip install --quiet -r $<
+	.venv/bin/pip install --quiet --no-deps -e .
+	touch $@
+
+.venv/spark-%: | .venv/bin/python
+	.venv/bin/pip install --quiet --no-warn-conflicts --target $@ pyspark==$*

@@ -1,0 +1,142 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from pyspark.ml import Pipeline, PipelineModel
+from pyspark.ml.feature import VectorAssembler
+
+import slabscan
+from slabscan.ml import DBSCAN
+
+from .. import oracle
+from ..scenes import blobs_in_noise, three_densities
+from .frames import assert_rows, frame, labels_of, table
+
+POINTS = blobs_in_noise(5, 1500) * 0.9
+TRAINING, NEW = POINTS[:1000], POINTS[1000:]
+
+
+@pytest.mark.parametrize(
+    ("metric", "eps"), [("euclidean", 1.5), ("manhattan", 2), ("cosine", 1e-6), ("haversine", 1e5)]
+)
+def test_predict_against_the_oracle_in_several_slabs(spark, tmp_path, metric, eps):
+    df, columns = frame(spark, TRAINING)
+    slabscan.fit(df, columns, eps=eps, min_pts=5, metric=metric).model.save(str(tmp_path / "m"))
+    labels, is_core = oracle.dbscan(TRAINING, eps, 5, metric)
+    spark.conf.set("spark.slabscan.taskMemory", "200k")
+    try:
+        found = slabscan.Model.load(spark, str(tmp_path / "m")).predict(frame(spark, POINTS)[0])
+    finally:
+        spark.conf.unset("spark.slabscan.taskMemory")
+    assert_array_equal(
+        labels_of(found), [*labels, *oracle.predict(NEW, TRAINING, labels, is_core, eps, metric)]
+    )
+
+
+def test_a_per_slab_model_gives_its_training_labels_back(spark, tmp_path):
+    df, columns = frame(spark, three_densities(1, counts=(1500, 500, 400))[0])
+    found = slabscan.fit(df, columns, eps="per-slab", min_pts=8, slabs=4)
+    found.model.save(str(tmp_path / "m"))
+    assert_array_equal(
+        labels_of(slabscan.Model.load(spark, str(tmp_path / "m")).predict(df)),
+        labels_of(found.rows),
+    )
+
+
+def test_the_commands_with_groups_a_scale_and_another_file_format(command):
+    rows = table(TRAINING * [1, 50], g=np.arange(1000) % 2)
+    rows.to_parquet("in.parquet")
+    pd.concat([rows, rows[:1].assign(g=9), rows[:1].assign(x0=None)]).rename(
+        columns={"x1": "y"}
+    ).to_csv("new.csv", index=False)
+    command(
+        "cluster --input in.parquet --output a.csv --columns x0,x1 --scale 1,50 --group-by g --eps 2 --min-pts 4 --save-model m"
+    )
+    predict = "predict --model m --input new.csv --output b.csv"
+    assert "no column 'x1'" in command(predict, status=2)
+    assert "has 2 coordinate(s)" in command(f"{predict} --columns y", status=2)
+    assert "no model at" in command(f"{predict} --model a.csv", status=2)
+    assert "inside the input" in command(f"{predict} --output m --overwrite", status=2)
+    command(f"{predict} --columns x0,y")
+    assert_array_equal(
+        pd.read_csv("b.csv")["cluster"], [*pd.read_csv("a.csv")["cluster"], -1, np.nan]
+    )
+    assert (command.summary("b.csv")["rows"], command.summary("b.csv")["missing"]) == (1002, 1)
+
+
+def test_a_model_without_core_points(spark):
+    df, columns = frame(spark, TRAINING[:3])
+    assert (
+        labels_of(slabscan.fit(df, columns, eps=1, min_pts=9).model.predict(df)).tolist()
+        == [-1] * 3
+    )
+
+
+def test_format_version_1_as_the_docs_give_it(spark, tmp_path):
+    settings = {
+        "format_version": 1,
+        "columns": ["x0"],
+        "group_by": [],
+        "coordinates": ["x0"],
+        "metric": "euclidean",
+        "scale": [2],
+        "regions": {"axis": 0, "cuts": [10], "parts": [{"eps": 1}, {"eps": 4}]},
+    }
+    for part in ("settings", "core_points"):
+        (tmp_path / part).mkdir()
+    (tmp_path / "settings/part-0.txt").write_text(json.dumps(settings))
+    pd.DataFrame({"x0": [0.0, 40.0], "cluster": [0, 1]}).to_parquet(
+        tmp_path / "core_points/part-0.parquet"
+    )
+    found = slabscan.Model.load(spark, str(tmp_path)).predict(
+        frame(spark, np.array([[2], [3], [48], [49]]))[0]
+    )
+    assert labels_of(found).tolist() == [0, -1, 1, -1]
+    Path(tmp_path / "settings/part-0.txt").write_text(json.dumps({"format_version": 2}))
+    with pytest.raises(slabscan.InputError, match="newer slabscan"):
+        slabscan.Model.load(spark, str(tmp_path))
+
+
+def test_in_a_pipeline_that_saves_and_loads(spark, tmp_path):
+    df, columns = frame(spark, TRAINING)
+    Pipeline(
+        stages=[VectorAssembler(inputCols=columns, outputCol="features"), DBSCAN(eps=1.5, minPts=5)]
+    ).save(str(tmp_path / "a"))
+    Pipeline.load(str(tmp_path / "a")).fit(df).save(str(tmp_path / "b"))
+    found = (
+        PipelineModel.load(str(tmp_path / "b"))
+        .transform(df)
+        .withColumnRenamed("prediction", "cluster")
+    )
+    assert_array_equal(labels_of(found), oracle.dbscan(TRAINING, 1.5, 5)[0])
+
+
+def test_the_table_of_clusters(spark):
+    df = spark.createDataFrame([("a", x, [x, -x]) for x in (0.0, 1.0, 2.0, 9.0)], ["g", "x", "v"])
+    by_column = slabscan.fit(df, "x", eps=1, min_pts=3, group_by="g").clusters
+    schema = "cluster long, size long, core_points long, {0}_centre {1}, {0}_min {1}, {0}_max {1}"
+    assert_rows(
+        by_column, [("a", 0, 3, 1, 1.0, 0.0, 2.0)], "g string, " + schema.format("x", "double")
+    )
+    by_vector = slabscan.fit(df, "v", eps=1.5, min_pts=3).clusters
+    assert_rows(
+        by_vector,
+        [(0, 3, 1, [1.0, -1.0], [0.0, -2.0], [2.0, 0.0])],
+        schema.format("v", "array<double>"),
+    )
+
+
+def test_clusters_across_the_date_line_and_greenwich(spark):
+    df = spark.createDataFrame(
+        [(10.0, 179.9), (10.0, -179.7), (0.0, -0.1), (0.0, 0.3)], ["lat", "lon"]
+    )
+    found = slabscan.fit(df, ["lat", "lon"], eps="50km", min_pts=2, metric="haversine").clusters
+    longitudes = (
+        found.select("lat_centre", "lon_centre", "lon_min", "lon_max").toPandas().to_numpy()
+    )
+    assert longitudes == pytest.approx(
+        np.array([[10, -179.9, 179.9, -179.7], [0, 0.1, -0.1, 0.3]]), abs=1e-3
+    )

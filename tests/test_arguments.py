@@ -1,0 +1,96 @@
+"""What is refused before Spark starts."""
+
+import pytest
+
+from slabscan.cli import main
+from slabscan.errors import redact
+from slabscan.settings import Settings
+
+
+@pytest.fixture(autouse=True)
+def _without_spark(monkeypatch, tmp_path):
+    monkeypatch.setattr(
+        "slabscan.commands.job.job_session", lambda *_: pytest.fail("Spark was started")
+    )
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/a.csv").write_text("x,y\n1,2\n")
+    (tmp_path / "theirs").mkdir()
+    (tmp_path / "theirs/thesis.txt").write_text("precious")
+    (tmp_path / "link").symlink_to("in")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--eps 0", "positive number"),
+        ("--eps nan", "positive number"),
+        ("--eps inf", "positive number"),
+        ("--eps 5furlongs", "positive number"),
+        ("--eps 200m", "--metric haversine"),
+        ("--min-pts 0", "whole number"),
+        ("--min-pts 2.5", "invalid int"),
+        ("--slabs 100000", "1 to 4,096"),
+        ("--metric taxi", "Choose one of"),
+        ("--kernel fast", "Choose one of"),
+        ("--columns x,x", "twice"),
+        ("--columns lat,lon", "--metric haversine"),
+        ("--columns pickupLatitude,pickup_lng", "--metric haversine"),
+        ("--columns Longitude,Latitude --metric haversine", "Latitude,Longitude"),
+        ("--columns t,lat,lon --metric haversine", "lat,lon"),
+        ("--scale 1,2,3", "3 number(s) for 2"),
+        ("--scale 1,0", "positive number"),
+        ("--scale 1,2 --metric haversine", "share one scale"),
+        ("--scale standard --metric haversine", "a number per column"),
+        ("--kernel gfdbscan --weight w", "gfdbscan kernel"),
+        ("--eps auto --weight w", "cannot take weights"),
+        ("--encoding klingon", "no encoding"),
+        ("--input nowhere", "no input at"),
+        ("--output theirs", "--overwrite"),
+        ("--output theirs --overwrite", "not written by slabscan"),
+        ("--output theirs/thesis.txt --overwrite", "not written by slabscan"),
+        ("--output in --overwrite", "inside the input"),
+        ("--output in/out", "inside the input"),
+        ("--output link/out", "inside the input"),
+        ("--output . --overwrite", "inside the input"),
+        ("--input in/a.csv --output in/../in/a.csv --overwrite", "inside the input"),
+        ("--input in/*.csv --output in/b.csv", "matches --input"),
+        ("--save-model in/model", "inside the input"),
+        ("--clusters out/clusters", "its own path"),
+        ("--report report.pdf", ".html"),
+    ],
+)
+def test_refused(flags, message, capsys):
+    assert (
+        main(f"cluster --input in --output out --columns x,y --eps 1 --min-pts 2 {flags}".split())
+        == 2
+    )
+    printed = capsys.readouterr().err
+    assert message in printed
+    assert printed.count("\n") == 1
+
+
+@pytest.mark.parametrize(("eps", "metres"), [("500m", 500), ("2 KM", 2000), ("1e3", 1000), (7, 7)])
+def test_eps_in_metres(eps, metres):
+    assert Settings.checked(["lat", "lon"], eps=eps, min_pts=2, metric="haversine").eps == metres
+
+
+@pytest.mark.parametrize("columns", [["plate", "along"], ["latency", "longevity"], ["lat", "x"]])
+def test_other_names_are_not_taken_for_degrees(columns):
+    assert Settings.checked(columns, eps=1, min_pts=2).metric == "euclidean"
+
+
+@pytest.mark.parametrize(
+    ("text", "safe"),
+    [
+        ("at s3a://KEY:se/cr+et@bucket/a", "at s3a://***@bucket/a"),
+        ("ftp://me:p@ss@host/a", "ftp://***@host/a"),
+        ("https://token@host/a", "https://***@host/a"),
+        ("wasbs://box@account/a?sv=1&sig=abc&x=1", "wasbs://box@account/a?sv=1&sig=***&x=1"),
+        ("jdbc:x://host;user=me;password=abc", "jdbc:x://host;user=me;password=***"),
+        ("sc://host:443/;token=abc", "sc://host:443/;token=***"),
+        ("file:///data/me@work/a", "file:///data/me@work/a"),
+    ],
+)
+def test_credentials_are_masked(text, safe):
+    assert redact(text) == safe

@@ -1,0 +1,105 @@
+"""The exact kernel and the merge, against the oracle."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from local_clustering.kernels import KERNELS
+from local_clustering.labelling import cluster_slab
+from local_clustering.slab import Slab
+from partitioning.plan import Leaf, Plan
+
+from . import oracle, stages
+from .cases import CASES
+from .scenes import blobs_in_noise
+from .strategies import any_cuts, randoms, scenes
+
+
+def assert_right(result, expected):
+    labels, is_core = expected
+    assert_array_equal(result.is_core, is_core)
+    assert_array_equal(result.labels, labels)
+    assert_array_equal(result.sizes, np.bincount(labels[labels >= 0]))
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=list(CASES))
+def test_known_case(case):
+    eps = stages.space_of(case.points, case.metric).embed_eps(case.eps)
+    result = stages.run(
+        case.points, stages.cut_at(case.cuts, eps), case.min_pts, metric=case.metric
+    )
+    assert (result.labels.tolist(), result.is_core.sum()) == (case.labels, case.cores)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+@given(st.data(), randoms, st.booleans())
+def test_any_cuts_and_any_row_order(metric, drawn, random, is_weighted):
+    points, eps, min_pts = drawn.draw(scenes(metric, most=150 if is_weighted else 400))
+    weights = (
+        random.choice([0, 0.1, 0.3, 1, 2.5, 1e30], len(points), p=[0.19] * 5 + [0.05])
+        if is_weighted
+        else None
+    )
+    root, partitions = any_cuts(random, points, lambda: eps), random.integers(1, 4)
+    result = stages.run(
+        points, root, min_pts, metric=metric, weights=weights, partitions=partitions
+    )
+    assert_right(result, oracle.dbscan(points, eps, min_pts, metric, weights))
+
+
+@given(scenes(), randoms)
+def test_each_slab_with_its_own_eps(scene, random):
+    points, eps, min_pts = scene
+    root = any_cuts(random, points, lambda: eps * random.choice([0.5, 1, 2]))
+    each = Plan(root).eps[Plan(root).owners(points)]
+    assert_right(stages.run(points, root, min_pts), oracle.dbscan(points, each, min_pts))
+
+
+@given(
+    randoms,
+    st.sampled_from([(0, 180), (89.99, 0), (-90, 77), (51, 0)]),
+    st.sampled_from([30, 200, 3e7]),
+)
+def test_haversine_anywhere_on_the_globe(random, centre, eps):
+    points = centre + random.normal(size=(200, 2)) * 0.005
+    points = np.column_stack([90 - abs(90 - abs(points[:, 0])), (points[:, 1] + 180) % 360 - 180])
+    points[:, 0] *= np.sign(centre[0]) or 1
+    space = stages.space_of(points, "haversine")
+    root = any_cuts(random, space.embed(points), lambda: space.embed_eps(eps))
+    assert_right(
+        stages.run(points, root, 4, metric="haversine"), oracle.dbscan(points, eps, 4, "haversine")
+    )
+
+
+@given(randoms, st.sampled_from([2, 3, 8, 40]), st.sampled_from([0.001, 0.05, 0.5, 2]))
+def test_cosine(random, dimensions, eps):
+    points = random.normal(size=(200, dimensions)) * 10 ** random.uniform(-3, 3, (200, 1))
+    space = stages.space_of(points, "cosine")
+    root = any_cuts(random, space.embed(points), lambda: space.embed_eps(eps))
+    assert_right(
+        stages.run(points, root, 3, metric="cosine"), oracle.dbscan(points, eps, 3, "cosine")
+    )
+
+
+@pytest.mark.parametrize("dimensions", [2, 3, 6])
+def test_threads_change_nothing(dimensions):
+    points = blobs_in_noise(dimensions, 300_000, dimensions)
+    eps = {2: 0.06, 3: 0.35, 6: 1.7}[dimensions]
+    alone, *together = (
+        cluster_slab(Slab(points, eps, 5, threads=n), KERNELS["exact"]) for n in (1, 2, 8)
+    )
+    assert len(alone.smallest) > 8
+    for result in together:
+        assert_array_equal(result.labels, alone.labels)
+
+
+def test_a_tree_as_deep_as_floats_allow():
+    points = np.concatenate([2.0 ** -np.arange(300), -(2.0 ** np.arange(300))])[:, None]
+    assert_right(stages.run(points, Leaf(1e-9), 3), oracle.dbscan(points, 1e-9, 3))
+
+
+def test_negative_zero_is_zero():
+    points = np.array([[0.0, 5], [-0.0, 9], [0.0, 1]])
+    assert stages.run(points, Leaf(1), 1).labels.tolist() == [1, 2, 0]

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+from merge.numbering import number_clusters
+from merge.rules import Offers, Touches, find_links, settle
+
+
+def offers(*rows):
+    points, clusters, distances, cores = np.array(rows, float).reshape(-1, 4).T
+    return Offers(points.astype(int), clusters.astype(int), distances, cores[:, None])
+
+
+@pytest.mark.parametrize(("is_core", "links"), [(True, [[3, 7], [3, 8]]), (False, [])])
+def test_only_a_core_point_joins_clusters(is_core, links):
+    touches = Touches(np.zeros(3, int), np.array([7, 8, 7]))
+    assert find_links(np.array([3]), np.array([is_core]), touches).tolist() == links
+
+
+def test_a_border_point_takes_the_nearest_offer_and_then_the_smallest_core():
+    found = offers((0, 5, 0.9, -1), (0, 6, 0.2, 9), (1, 5, 0.5, 2), (1, 6, 0.5, 1), (3, 5, 0.1, 0))
+    settled = settle(np.array([-1, -1, -1, 4]), np.array([False, False, False, True]), found)
+    assert settled.tolist() == [6, 6, -1, 4]
+
+
+def test_numbers_follow_the_smallest_core_point_and_restart_in_each_group():
+    smallest = np.array([[1, 9], [0, 5], [1, 2], [0, 1], [1, 4]], float)
+    numbering = number_clusters(smallest, np.array([[0, 2]]), group_axes=1)
+    assert numbering.numbers.tolist() == [0, 1, 0, 0, 1]
+    assert numbering.clusters.tolist() == [2, 1, 2, 0, 3]
+
+
+def test_ten_million_clusters():
+    count = 10_000_000
+    pairs = np.arange(1_000_000).reshape(-1, 2)
+    numbers = number_clusters(np.arange(count, dtype=float)[:, None], pairs).numbers
+    assert numbers[[0, 1, 2, 999_999, -1]].tolist() == [0, 0, 1, 499_999, count - 500_001]
