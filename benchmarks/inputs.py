@@ -77,3 +77,15 @@ def eps_for(points, min_pts, core_share=0.8):
     probes = points[:: max(1, len(points) // 2000)]
     distances, _ = KDTree(points, balanced_tree=False).query(probes, [min_pts])
     return float(f"{np.quantile(distances, core_share):.3g}")
+
+
+def embeddings(count, dimensions, seed):
+    """Unit vectors in float32: topics of about 20 texts each, some tight and some loose."""
+    random = np.random.default_rng(seed)
+    topics = random.standard_normal((count // 20, dimensions), np.float32)
+    looseness = random.uniform(0.1, 0.8, (len(topics), 1)).astype(np.float32)
+    topic = random.integers(len(topics), size=count)
+    vectors = topics[topic] + looseness[topic] * random.standard_normal(
+        (count, dimensions), np.float32
+    )
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import compiled, inlined
+from .compiled import as_index, compiled, inlined
 from .lanes import (
     WIDTH,
     Mask,
@@ -101,7 +101,7 @@ def _improve(
     tied = found & at_most(distances, spread(distance))
     while tied:
         anchor, tied = leaf_start + lowest_lane(tied), without_lowest(tied)
-        best = np.intp(nearest.anchors[position])
+        best = as_index(nearest.anchors[position])
         if best == NOWHERE or precedes(tree, anchor, best):
             nearest.anchors[position] = anchor
 

@@ -16,10 +16,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from filelock import FileLock
 from numba.core import caching
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# One type for all indices, or else numba compiles a function once for each.
+as_index = cast(Callable[[Any], int], np.intp)
 
 log = logging.getLogger("slabscan")
 

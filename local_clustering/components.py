@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import compiled, inlined
+from .compiled import as_index, compiled, inlined
 from .disjoint_sets import Parents, find, singletons, union
 from .lanes import Mask, at_most, equal_to, lowest_lane, spread, without_lowest
 from .search import (
@@ -102,12 +102,12 @@ def _delegate(tree: Tree, linking: _Linking, node: int) -> int:
     """A node's delegate, taken from its children once they are joined."""
     delegates, child = linking.delegates, first_child(tree, node)
     if delegates[node] == MIXED and child:
-        one = np.intp(delegates[child if linking.cores[child] else child + 1])
-        other = np.intp(delegates[child + 1 if linking.cores[child + 1] else child])
+        one = as_index(delegates[child if linking.cores[child] else child + 1])
+        other = as_index(delegates[child + 1 if linking.cores[child + 1] else child])
         known = one != MIXED and other != MIXED
         if known and find(linking.parents, one) == find(linking.parents, other):
             delegates[node] = one
-    return np.intp(delegates[node])
+    return as_index(delegates[node])
 
 
 @inlined
@@ -141,7 +141,7 @@ def _flatten(tree: Tree, linking: _Linking, leaf: int) -> None:
     parents, start, lanes = linking.parents, start_of(tree, leaf), linking.cores[leaf]
     root = MIXED
     while lanes:
-        parent = np.intp(parents[start + lowest_lane(lanes)])
+        parent = as_index(parents[start + lowest_lane(lanes)])
         kin = lanes & equal_to(parents, start, parent)
         root = find(parents, parent)
         if root != parent:

@@ -1,43 +1,26 @@
 """Turns any kernel's core points into labels, and into what the merge needs to know."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
 from .borders import NOWHERE, Nearest, Reach, clusters_in_reach, nearest_anchors
-from .compiled import compiled
-from .norms import reduced_limit
+from .compiled import as_index, compiled
 from .order import lexicographic_order
+from .pairwise import cluster_by_pairs
+from .products import suits_products
 from .search import masks_of, precedes
-from .slab import Cores, Kernel, Slab
+from .slab import NOISE, Borders, Cores, Kernel, LocalClusters, Slab
 from .threads import in_shares
 from .tree import SHARED_NODE, Tree
 
-NOISE = -1
-
-
-class Borders(NamedTuple):
-    rows: NDArray[np.uint32]
-    cores: NDArray[np.uint32]  # the row of the nearest core point
-    distances: NDArray[np.float64]  # reduced
-
-
-class LocalClusters(NamedTuple):
-    """A slab's clusters, numbered in the lexicographic order of their smallest core points."""
-
-    labels: NDArray[np.int64]
-    is_core: NDArray[np.bool_]
-    smallest: NDArray[np.float64]  # by cluster
-    borders: Borders
-    contacts: NDArray[np.int64]  # (row, cluster): each cluster in reach of an overlap border point
-    queries: int
-
 
 def cluster_slab(slab: Slab, kernel: Kernel) -> LocalClusters:
+    if kernel.is_exact and suits_products(slab.points, slab.group_axes, slab.norm):
+        return cluster_by_pairs(slab)
     tree, cores = slab.tree, kernel.connect(slab)
     clusters, numbers, smallest = _number_clusters(slab, cores)
-    reach = Reach(masks_of(tree, ~cores.is_core), masks_of(tree, cores.anchors), _limits(slab))
+    limits = slab.limits if slab.owner_eps is None else slab.limits[tree.rows]
+    reach = Reach(masks_of(tree, ~cores.is_core), masks_of(tree, cores.anchors), limits)
     nearest = nearest_anchors(tree, reach, slab.threads)
     labels, is_core = np.empty(len(tree.rows), np.int64), np.empty(len(tree.rows), np.bool_)
     in_shares(
@@ -78,7 +61,7 @@ def _name_components(tree: Tree, is_core: NDArray, parents: NDArray, firsts: NDA
             count += 1
         else:
             component = parents[position] = parents[np.uintp(parents[position])]
-            if precedes(tree, position, np.intp(firsts[np.uintp(component)])):
+            if precedes(tree, position, as_index(firsts[np.uintp(component)])):
                 firsts[component] = position
     return count
 
@@ -100,13 +83,6 @@ def _label_rows(
         if anchors[position] != NOWHERE:
             component = components[anchors[position]]
         labels[row] = NOISE if component == NOISE else numbers[component]
-
-
-def _limits(slab: Slab) -> NDArray[np.float64]:
-    """Two points link only within the smaller of their two Eps."""
-    if slab.owner_eps is None:
-        return np.array([slab.limit])
-    return reduced_limit(slab.norm, np.minimum(slab.owner_eps[slab.tree.rows], slab.eps))
 
 
 def _borders(tree: Tree, nearest: Nearest) -> Borders:

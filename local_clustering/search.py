@@ -14,7 +14,7 @@ from .tree import HIGH, LOW, ROOT, Tree, first_child, size, start_of
 
 Result = TypeVar("Result")
 Stack = NDArray[np.int64]
-Masks = NDArray[np.int64]  # by node: the chosen lanes of a leaf, nonzero above any chosen lane
+Masks = NDArray  # by node: the chosen lanes of a leaf, nonzero above any chosen lane
 
 LEAVES_PER_SHARE = 64
 

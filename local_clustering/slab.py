@@ -13,6 +13,7 @@ from .norms import EUCLIDEAN, reduced_limit
 from .search import Masks, masks_of
 from .tree import Tree, build_tree, in_tree_order
 
+NOISE = -1
 MAX_POINTS = 2**31 - 64
 
 
@@ -37,6 +38,12 @@ class Slab:
     @cached_property
     def limit(self) -> float:
         return float(reduced_limit(self.norm, self.eps))
+
+    @cached_property
+    def limits(self) -> NDArray[np.float64]:
+        """Reduced; by row, or one for all. Two points link only within the smaller Eps."""
+        eps = [self.eps] if self.owner_eps is None else np.minimum(self.owner_eps, self.eps)
+        return reduced_limit(self.norm, eps)
 
     @cached_property
     def weights_by_position(self) -> NDArray[np.float64] | None:
@@ -65,6 +72,23 @@ class Cores(NamedTuple):
     parents: Parents
     anchors: NDArray[np.bool_]  # the core points that other points may join
     queries: int = 0  # range queries that listed a neighbourhood
+
+
+class Borders(NamedTuple):
+    rows: NDArray[np.integer]
+    cores: NDArray[np.integer]  # the row of the nearest core point
+    distances: NDArray[np.float64]  # reduced
+
+
+class LocalClusters(NamedTuple):
+    """A slab's clusters, numbered in the lexicographic order of their smallest core points."""
+
+    labels: NDArray[np.int64]
+    is_core: NDArray[np.bool_]
+    smallest: NDArray[np.float64]  # by cluster
+    borders: Borders
+    contacts: NDArray[np.int64]  # (row, cluster): each cluster in reach of an overlap border point
+    queries: int
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import compiled, inlined
+from .compiled import as_index, compiled, inlined
 from .lanes import (
     WIDTH,
     Mask,
@@ -105,7 +105,7 @@ def _grow(tree: Tree, tops: NDArray[np.intp], budgets: NDArray, threads: int) ->
 
 @compiled
 def _fit_root(tree: Tree) -> None:
-    _fit_box(tree, np.intp(ROOT))
+    _fit_box(tree, as_index(ROOT))
 
 
 @compiled
@@ -121,18 +121,18 @@ def _split_subtrees(tree: Tree, tops: NDArray, starts: NDArray, ends: NDArray) -
 
 @inlined
 def start_of(tree: Tree, node: int) -> int:
-    return np.intp(tree.nodes[node, START])  # type: ignore[return-value]
+    return as_index(tree.nodes[node, START])
 
 
 @inlined
 def size(tree: Tree, node: int) -> int:
-    return np.intp(tree.nodes[node, STOP]) - start_of(tree, node)  # type: ignore[return-value]
+    return as_index(tree.nodes[node, STOP]) - start_of(tree, node)
 
 
 @inlined
 def first_child(tree: Tree, node: int) -> int:
     """Zero for a leaf. The second child follows the first."""
-    return np.intp(tree.nodes[node, CHILDREN])  # type: ignore[return-value]
+    return as_index(tree.nodes[node, CHILDREN])
 
 
 @inlined

@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-import re
 import signal
 import sys
 import traceback
@@ -10,7 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from .commands.flags import build_parser
-from .errors import SlabscanError, redact
+from .errors import SlabscanError, redact, root_cause
 from .settings import AUTO, Settings
 
 INTERRUPTED = 130
@@ -32,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         told = (
             traceback.format_exc()
             if flags.verbose
-            else f"{_cause(error)}\nAdd --verbose to see more."
+            else f"{root_cause(error)}\nAdd --verbose to see more."
         )
         print(f"slabscan: {redact(told)}", file=sys.stderr)
         return 1
@@ -49,7 +48,7 @@ def run_program(arguments: Sequence[str] | None = None) -> None:
 
 
 def _run(flags: argparse.Namespace) -> str:
-    settings = [] if flags.command == "predict" else [_settings(flags)]
+    settings = [_settings(flags)] if hasattr(flags, "min_pts") else []
     return import_module(f"slabscan.commands.{flags.command}").run(flags, *settings)
 
 
@@ -68,12 +67,3 @@ def _settings(flags: argparse.Namespace) -> Settings:
     )
     given = {name: getattr(flags, name) for name in names if hasattr(flags, name)}
     return Settings.checked(flags.columns, **{"eps": AUTO, **given})
-
-
-def _cause(error: Exception) -> str:
-    """The innermost message of an error, which from the JVM comes with pages of stack."""
-    text = str(error).strip() or type(error).__name__
-    messages = re.findall(
-        r"^(?:Caused by)?[: ]*[\w.$]*(?:Error|Exception)\w*: (.+)$", text, re.MULTILINE
-    )
-    return (messages[-1] if messages else text.splitlines()[0])[:500]

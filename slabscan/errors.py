@@ -17,6 +17,15 @@ def redact(text: str) -> str:
     return _SECRET_PARAMETER.sub(r"\1***", text)
 
 
+def root_cause(error: Exception) -> str:
+    """The innermost message of an error, which from the JVM comes with pages of stack."""
+    text = str(error).strip() or type(error).__name__
+    messages = re.findall(
+        r"^(?:Caused by)?[: ]*[\w.$]*(?:Error|Exception)\w*: (.+)$", text, re.MULTILINE
+    )
+    return (messages[-1] if messages else text.splitlines()[0])[:500]
+
+
 class SlabscanError(Exception):
     """The job could not be done."""
 

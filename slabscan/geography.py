@@ -38,7 +38,8 @@ def check_degrees(names: Sequence[str], latitude: float, longitude: float) -> No
     """Takes the values that lie farthest from zero."""
     if abs(latitude) > 90:
         remedy = (
-            f"Latitude comes first: if these are swapped, give the columns as {names[1]},{names[0]}."
+            f"Latitude comes first: if these are swapped, "
+            f"give the columns as {names[1]},{names[0]}."
             if abs(latitude) <= 360 and abs(longitude) <= 90
             else "Haversine takes degrees; for projected coordinates use --metric euclidean."
         )

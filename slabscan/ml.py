@@ -1,6 +1,6 @@
 """DBSCAN as a pyspark.ml Estimator."""
 
-from typing import Any
+from typing import Any, cast
 
 from pyspark import keyword_only
 from pyspark.ml import Estimator
@@ -116,7 +116,7 @@ class DBSCANModel(MLModel, _Params, MLReadable["DBSCANModel"], MLWritable):
 
     @classmethod
     def read(cls) -> "_Reader":
-        return _Reader(cls)
+        return _Reader(cast(Any, cls))
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         groups = self._given(self.groupCols)

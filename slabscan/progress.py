@@ -1,5 +1,6 @@
 """Times the phases of a run, and shows them on a terminal."""
 
+import logging
 import threading
 import time
 from collections.abc import Iterator
@@ -10,12 +11,14 @@ _CLEAR_LINE = "\r\x1b[K"
 
 
 class Progress:
-    def __init__(self, stream: TextIO | None = None) -> None:
+    def __init__(self, stream: TextIO | None = None, logs_phases: bool = False) -> None:
         self.seconds: dict[str, float] = {}
-        self._stream = stream
+        self._stream, self._logs_phases = stream, logs_phases
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
+        if self._logs_phases:
+            self.say(f"Phase: {name}")
         started, done = time.perf_counter(), threading.Event()
         clock = threading.Thread(target=self._tick, args=(name, started, done), daemon=True)
         clock.start()
@@ -30,6 +33,8 @@ class Progress:
         """Tell the user something that should not wait for the summary."""
         if self._stream:
             print(_CLEAR_LINE * self._stream.isatty() + line, file=self._stream, flush=True)
+        else:
+            logging.getLogger("slabscan").warning(line)
 
     def _tick(self, name: str, started: float, done: threading.Event) -> None:
         if not self._stream or not self._stream.isatty():

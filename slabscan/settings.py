@@ -2,7 +2,7 @@
 
 import numbers
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -157,9 +157,8 @@ def _scale(scale: Scale, metric: str | None) -> tuple[float, ...] | str | None:
                 "column, in metres for latitude and longitude, such as 100,100,3600."
             )
         return STANDARD
-    parts = scale.split(",") if isinstance(scale, str) else scale
-    if isinstance(parts, numbers.Number):
-        parts = [parts]
+    parts: Any = scale.split(",") if isinstance(scale, str) else scale
+    parts = parts if isinstance(parts, Iterable) else [parts]
     divisors = tuple(positive_number(f"Each scale, unless '{STANDARD}',", part) for part in parts)
     if metric == "haversine" and len(set(divisors[:2])) > 1:
         raise InputError(

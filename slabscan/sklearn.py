@@ -11,8 +11,8 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from local_clustering.kernels import KERNELS
-from local_clustering.labelling import NOISE, cluster_slab
-from local_clustering.slab import MAX_POINTS, Slab
+from local_clustering.labelling import cluster_slab
+from local_clustering.slab import MAX_POINTS, NOISE, Slab
 
 from .errors import InputError
 from .settings import LARGEST_NUMBER, MAX_MIN_PTS, METRICS, SMALLEST_NUMBER

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,7 +48,7 @@ class Space:
 
     def usable(self, coordinates: NDArray[np.float64]) -> NDArray[np.bool_] | None:
         """Which rows have no missing coordinate, or None if all. Refuses impossible values."""
-        usable = None
+        usable: Any = None
         extremes = coordinates.min(initial=0), coordinates.max(initial=0)
         if not -LARGEST_NUMBER <= extremes[0] <= extremes[1] <= LARGEST_NUMBER:
             self._refuse_huge(coordinates)

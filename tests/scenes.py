@@ -19,7 +19,7 @@ SHAPE_SETS = [
 
 
 def three_densities(
-    seed, counts=(10_000, 500, 6_000), spreads=(1, 6, 36), order=(0, 1, 2), noise=0.03
+    seed, counts=(10_000, 500, 6_000), spreads=(1, 3, 60), order=(0, 1, 2), noise=0.03
 ):
     """Regions side by side, each the same four blobs at its own scale. Also each point's region."""
     random = np.random.default_rng(seed)

@@ -11,7 +11,7 @@ randoms = st.integers(0, 2**32).map(np.random.default_rng)
 
 
 @st.composite
-def scenes(draw, metric="euclidean", most=400, dimensions=(1, 2, 2, 2, 3, 3, 4, 5, 7, 12, 20)):
+def scenes(draw, metric="euclidean", most=400, dimensions=(1, 2, 2, 2, 3, 3, 4, 5, 7, 12, 20, 33)):
     """Points, an Eps that is the distance of some pair, and MinPts."""
     random = draw(randoms)
     count, axes = random.integers(1, most), draw(st.sampled_from(dimensions))

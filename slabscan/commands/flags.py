@@ -48,6 +48,10 @@ def build_parser() -> argparse.ArgumentParser:
     _add_input(predict, columns_required=False)
     _add_output(predict)
 
+    commands.add_parser("compile", help="compile the kernels ahead of the first job").set_defaults(
+        verbose=False
+    )
+
     for command in (cluster, kdist, predict):
         _add_text(command)
         _add_spark(command)
@@ -96,7 +100,8 @@ def _add_space(parser: argparse.ArgumentParser) -> Any:
     )
     group.add_argument(
         "--metric",
-        help=f"{', '.join(METRICS)} (default: euclidean); haversine takes latitude, longitude in degrees",
+        help=f"{', '.join(METRICS)} (default: euclidean); "
+        "haversine takes latitude, longitude in degrees",
     )
     group.add_argument(
         "--scale", metavar="A,B", help="a number to divide each column by, or standard"

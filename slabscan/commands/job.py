@@ -1,4 +1,4 @@
-"""What the commands share: a checked input, a Spark session, and outputs that are replaced safely."""
+"""What the commands share: a checked input, a Spark session, and safely replaced outputs."""
 
 import sys
 from argparse import Namespace
@@ -19,7 +19,7 @@ from ..files.rewriting import Pieces, find_pieces, rewrite, row_position
 from ..files.storage import LocalPath, Location, is_surely_local, locate, locate_uri
 from ..files.writing import write_table
 from ..pipeline.attaching import attach
-from ..pipeline.failures import explained_failures
+from ..pipeline.failures import blaming, explained_failures
 from ..pipeline.labels import Labelling
 from ..pipeline.source import Source
 from ..pipeline.table import POSITION, Table
@@ -44,7 +44,7 @@ class Job:
         return self.pieces.runs if self.pieces else None
 
     def read(self, wanted: Sequence[str]) -> Table:
-        with self.progress.phase("open"):
+        with self.progress.phase("open"), blaming(self.input.path or self.input.table or ""):
             table, file_format = self.input.open(self.spark, wanted)
             output = self.outputs.get(OUTPUT)
             if file_format is None:
@@ -100,7 +100,7 @@ class Job:
 @contextmanager
 def start_job(flags: Namespace) -> Iterator[Job]:
     """Checks all that it can before Spark starts, and leaves nothing staged behind."""
-    source, progress = _input(flags), Progress(sys.stderr)
+    source, progress = _input(flags), Progress(sys.stderr, flags.verbose)
     paths = {
         flag: getattr(flags, flag[2:].replace("-", "_"), None)
         for flag in (OUTPUT, CLUSTERS, REPORT, MODEL)

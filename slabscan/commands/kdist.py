@@ -29,8 +29,10 @@ def run(flags: Namespace, settings: Settings) -> str:
     distances = packer.space.users_distance(curve.distances)
     unit = "m" if settings.metric == "haversine" and not settings.scale else ""
     return (
-        f"The Eps at which a point is core, for MinPts {settings.min_pts}\n\n{_draw(distances, eps)}\n\n"
-        f"Suggested: --eps {eps:.4g}{unit}  (about {np.mean(distances <= eps):.0%} of the distinct points are then core)"
+        f"The Eps at which a point is core, for MinPts {settings.min_pts}\n\n"
+        f"{_draw(distances, eps)}\n\n"
+        f"Suggested: --eps {eps:.4g}{unit}  "
+        f"(about {np.mean(distances <= eps):.0%} of the distinct points are then core)"
     )
 
 

@@ -21,6 +21,8 @@ DEFAULTS = {
     "spark.app.name": "slabscan",
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.broadcastTimeout": "86400",
+    # It takes the optimiser seconds on a text file's checks, and finds nothing.
+    "spark.sql.constraintPropagation.enabled": "false",
     "spark.sql.legacy.javaCharsets": "true",
     "spark.sql.legacy.codingErrorAction": "true",
     "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",

@@ -121,7 +121,7 @@ def _detect(sample: str) -> str | None:
     dialect = (
         clevercsv.Detector().detect(sample, delimiters=[*_SEPARATORS, " "]) if sample else None
     )
-    return dialect and dialect.delimiter
+    return dialect.delimiter if dialect else None
 
 
 def _records(lines: list[str], separator: str) -> list[Record]:

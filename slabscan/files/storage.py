@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 from urllib.parse import unquote
 
 from ..errors import InputError
+from ..pipeline.failures import blaming
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -106,8 +107,8 @@ class LocalPath(_Place):
 
 
 class HadoopPath(_Place):
-    def __init__(self, spark: "SparkSession", uri: str) -> None:
-        self._spark: Any = spark
+    def __init__(self, spark: Any, uri: str) -> None:
+        self._spark = spark
         self._hadoop = self._spark._jvm.org.apache.hadoop
         path = self._hadoop.fs.Path(uri)
         self._files = path.getFileSystem(self._spark._jsparkSession.sessionState().newHadoopConf())
@@ -183,7 +184,8 @@ def locate(path: str, spark: "SparkSession | None") -> Location:
     if spark is not None and not path.startswith("file:") and hasattr(spark, "_jsparkSession"):
         default = spark._jsparkSession.sessionState().newHadoopConf().get("fs.defaultFS")
         if _SCHEME.match(path) or not default.startswith("file:"):
-            return HadoopPath(spark, path)
+            with blaming(path):
+                return HadoopPath(spark, path)
     if _SCHEME.match(path) and not path.startswith("file:"):
         raise InputError(
             f"Spark Connect cannot move files at {path}. Submit the job with spark-submit."

@@ -123,10 +123,10 @@ def _rows(
 ) -> DataFrame:
     """The lines that are rows, each with a last column that says what is wrong with it."""
     columns = [F.col(name) for name in cells.columns]
-    telling = sorted({0, *(find_column(name, dialect.names) for name in wanted)})
+    telling = sorted({0, *(find_column(name, dialect.names) for name in wanted[:2])})
     # Lines above the data are known by their text, which also finds a header that is repeated.
     skipped = [_reads(columns, telling, record) for record in dialect.above_data]
-    skipped.append(reduce(operator.and_, (_is_blank(column) for column in columns)))
+    skipped.append(_is_blank(columns[0]) & _is_blank(F.concat_ws("", *columns)))
     lacks_cells = columns[width - 1].isNull() if dialect.is_aligned else _is_blank(columns[1])
     is_comment = F.coalesce(columns[0].startswith("#"), F.lit(False))
     skipped.append(is_comment & lacks_cells & F.coalesce(*columns[max(width - 1, 1) :]).isNull())
@@ -139,7 +139,7 @@ def _rows(
         problems.append((swallowed, "opens a quote that never closes. Close it, or double it."))
     if not trusts_encoding:
         remedy = "Name the file's encoding with --encoding, such as cp1252."
-        is_garbled = reduce(operator.or_, (column.contains("\ufffd") for column in columns[:width]))
+        is_garbled = line.contains("\ufffd")
         problems.append((is_garbled, f"is not {dialect.encoding} text. {remedy}"))
     shown = F.substring(line, 1, _LONGEST_SHOWN)
     complaints = (

@@ -88,8 +88,8 @@ def collapse(block: Block, identities: NDArray) -> tuple[Block, NDArray[np.int32
     firsts, places = distinct_rows(identities)
     if len(firsts) == len(places):
         return block, places
-    weights = None if block.weights is None else np.bincount(places, block.weights)
-    copies = np.bincount(places, block.counts)
+    weights: Any = None if block.weights is None else np.bincount(places, block.weights)
+    copies: Any = np.bincount(places, block.counts)
     return block.take(firsts)._replace(copies=copies, weights=weights), places
 
 

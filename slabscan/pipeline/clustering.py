@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from local_clustering.k_distance import Neighbours, gather_neighbours
-from local_clustering.labelling import LocalClusters, cluster_slab
-from local_clustering.slab import Kernel, Slab
+from local_clustering.labelling import cluster_slab
+from local_clustering.slab import Kernel, LocalClusters, Slab
 from partitioning.plan import Plan
 
 from ..space import units_per_weight

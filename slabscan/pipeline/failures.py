@@ -4,7 +4,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..errors import InputError, SlabscanError
+from py4j.protocol import Py4JJavaError
+from pyarrow import ArrowException
+from pyspark.errors import PySparkException
+
+from ..errors import InputError, SlabscanError, root_cause
 
 SETUP_MARK = "[slabscan setup] "
 CHANGED_INPUT = (
@@ -28,6 +32,15 @@ _KNOWN = (
         "and the driver's memory, or raise MinPts.",
     ),
 )
+
+
+@contextmanager
+def blaming(subject: str) -> Iterator[None]:
+    """While a path or table is being opened, whatever Spark objects to is about that."""
+    try:
+        yield
+    except (PySparkException, Py4JJavaError, ArrowException) as error:
+        raise InputError(f"Cannot open {subject}: {root_cause(error)}") from error
 
 
 @contextmanager

@@ -113,10 +113,10 @@ class Renumbering(NamedTuple):
             runs[part.run].append(part)
         for run, theirs in runs.items():
             codes = np.full(max(int(part.keys.max()) for part in theirs) + 1, ABSENT, np.int32)
-            # Twins come last, when the rows that they copy have their labels.
-            for part in sorted(theirs, key=lambda part: isinstance(part, Twins)):
-                is_twins = isinstance(part, Twins)
-                codes[part.keys] = codes[part.originals] if is_twins else self.final_codes(part)
+            for labels in (part for part in theirs if isinstance(part, Labels)):
+                codes[labels.keys] = self.final_codes(labels)
+            for twins in (part for part in theirs if isinstance(part, Twins)):
+                codes[twins.keys] = codes[twins.originals]
             yield run, codes
 
 

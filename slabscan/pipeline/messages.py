@@ -5,7 +5,7 @@ import pickle
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from .. import __version__
 from ..errors import SlabscanError
 from .failures import SETUP_MARK, explained_failures
 
-Batches = Iterable[pa.RecordBatch]
+Batches = Iterator[pa.RecordBatch]
 
 BATCH_BYTES = 1 << 18
 
@@ -38,13 +38,13 @@ class Message(NamedTuple):
 
 def from_rows(rows: DataFrame, stage: Callable[[Batches], Iterable[Message]]) -> DataFrame:
     """Run a stage on each partition. An error of ours becomes a message, and fails no task."""
-    return run_on_executors(rows, _Sender(stage), "kind tinyint, address int, body binary")
+    return run_on_executors(rows, partial(_send, stage), "kind tinyint, address int, body binary")
 
 
 def from_messages(
     messages: DataFrame, stage: Callable[[Iterator[Any]], Iterable[Message]]
 ) -> DataFrame:
-    return from_rows(messages, _Receiver(stage))
+    return from_rows(messages, partial(_receive, stage))
 
 
 def deliver(messages: DataFrame, partitions: int) -> DataFrame:
@@ -94,21 +94,17 @@ def _opened(parcel: Any) -> Any:
     return body
 
 
-class _Receiver(NamedTuple):
-    stage: Callable[[Iterator[Any]], Iterable[Message]]
+def _receive(
+    stage: Callable[[Iterator[Any]], Iterable[Message]], batches: Batches
+) -> Iterable[Message]:
+    return stage(bodies(batches))
 
-    def __call__(self, batches: Batches) -> Iterable[Message]:
-        return self.stage(bodies(batches))
 
-
-class _Sender(NamedTuple):
-    stage: Callable[[Batches], Iterable[Message]]
-
-    def __call__(self, batches: Batches) -> Batches:
-        try:
-            yield from _batched(self.stage(batches))
-        except SlabscanError as error:
-            yield from _batched([Message(Kind.FAILURE, error)])
+def _send(stage: Callable[[Batches], Iterable[Message]], batches: Batches) -> Batches:
+    try:
+        yield from _batched(stage(batches))
+    except SlabscanError as error:
+        yield from _batched([Message(Kind.FAILURE, error)])
 
 
 def _batched(messages: Iterable[Message]) -> Batches:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from local_clustering.knee import suggest_eps
+from local_clustering.products import LEAST_DIMENSIONS, suits_products
 from partitioning.density import DensityMap
 from partitioning.plan import Leaf, Node, Plan, with_leaves
 from partitioning.planner import NoBalancedCuts, Planner, TooDense
@@ -24,10 +25,13 @@ SLAB_POINTS = 2_000_000
 SLAB_VALUES = 16_000_000
 # Below this, one task with all its executor's threads is quicker than cutting and merging.
 LEAST_POINTS_TO_SHARE = 200_000
-# A slab reaches Python as one Arrow batch, which holds 2 GiB.
+# An Arrow batch holds 2 GiB, and only Spark 4 cuts a slab of vectors into several.
 MOST_SHIPPED_BYTES = 1_800_000_000
 LEAST_PROBES_PER_SLAB = 10
 _AXES_EXPLAINED = 8
+# Points squared times dimensions that a core gets through in a second, at worst.
+PRODUCT_RATE, TREE_RATE = 8e10, 1e10
+LONG_RUN_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,26 @@ class Planning:
                 f"Lower Eps, or give the executors more memory and set {TASK_MEMORY_SETTING}."
             ) from None
 
+    def warning_of_long_run(self, plan: Plan) -> str | None:
+        """In many dimensions no index helps, and a slab's time goes with the square of its size."""
+        dimensions, space = self.packer.layout.dimensions, self.packer.space
+        if dimensions < LEAST_DIMENSIONS or space.group_axes:
+            return None
+        load = max(self._loads(plan).values(), default=0)
+        has_products = suits_products(self.sample.points, 0, space.norm)
+        seconds = load**2 * dimensions / (PRODUCT_RATE if has_products else TREE_RATE)
+        if seconds < LONG_RUN_SECONDS:
+            return None
+        return (
+            f"A slab has about {load:,.0f} points in {dimensions} dimensions, where every pair may "
+            f"have to be compared. That takes up to {seconds / 60:,.0f} core-minute(s), and less "
+            "with a small Eps."
+        )
+
+    def _loads(self, plan: Plan) -> dict[int, float]:
+        routes = plan.route(self.sample.points)
+        return {slab: self.sample.work[np.concatenate(members)].sum() for slab, members in routes}
+
     def _exactly(self, slabs: int, eps: float) -> Node:
         rows = self.sample.copies
         if not self.sample.is_everything:
@@ -96,8 +120,8 @@ class Planning:
             ) from None
 
     def _check_fit(self, plan: Plan) -> None:
-        for slab, members in plan.route(self.sample.points):
-            if (load := self.sample.work[np.concatenate(members)].sum()) > self._capacity:
+        for slab, load in self._loads(plan).items():
+            if load > self._capacity:
                 raise PartitioningError(
                     f"Slab {slab} would get about {load:,.0f} points, and one task holds "
                     f"{self._capacity:,}. Raise --slabs, or leave it out."
@@ -112,7 +136,10 @@ class Planning:
     def _capacity(self) -> int:
         """The most points that one task can hold."""
         shipped = 8 * self.sample.points.shape[1] + 32
-        return min(self.resources.task_memory // (3 * shipped + 32), MOST_SHIPPED_BYTES // shipped)
+        in_memory = self.resources.task_memory // (3 * shipped + 32)
+        if self.packer.layout.is_array and self.resources.spark.version >= "4":
+            return in_memory
+        return min(in_memory, MOST_SHIPPED_BYTES // shipped)
 
 
 def auto_eps(k_distances: NDArray[np.float64], space: Space) -> float:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pyspark.sql import DataFrame
 
 from local_clustering.borders import NOWHERE
 from local_clustering.prediction import nearest_cores
@@ -72,7 +71,7 @@ def predict(
             rows = ship(points, packer, Plan(plan.root, overlap=0), homes)
             known = from_rows(cores.points, partial(_ship_cores, core_packer, plan))
             threads = resources.executor_cores if plan.slab_count == 1 else 1
-            work = _PredictWork(plan, space.norm, homes, threads)
+            work = _PredictWork(plan, space, homes, threads)
             labels = caches.keep(from_messages(deliver(rows.union(known), plan.slab_count), work))
             tally = Tally(*map(sum, zip(Tally(0, 0), *collect_reports(labels), strict=True)))
     return Prediction(source, Labelling(labels, homes, NO_RENUMBERING, sample.rows), tally, caches)
@@ -93,7 +92,7 @@ def _ship_cores(packer: Packer, plan: Plan, batches: Batches) -> Iterator[Messag
 @dataclass(frozen=True)
 class _PredictWork:
     plan: Plan
-    norm: int
+    space: Space
     homes: Homes
     threads: int | None
 
@@ -123,6 +122,11 @@ class _PredictWork:
         if np.ptp(eps):
             core_eps = np.minimum(core_eps, eps[self.plan.owners(cores.points)])
         nearest = nearest_cores(
-            points, cores.points, core_eps, self.norm, task_threads(self.threads)
+            points,
+            cores.points,
+            core_eps,
+            self.space.norm,
+            self.space.group_axes,
+            task_threads(self.threads),
         )
         return np.where(nearest == NOWHERE, NOISE, cores.keys[nearest, 0] << 1).astype(np.int32)

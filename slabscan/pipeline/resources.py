@@ -47,7 +47,8 @@ class Resources:
             return machine_memory() // 2
         if given := self._setting("spark.executor.pyspark.memory"):
             return _bytes(given) // (self.executor_cores or 1)
-        return _ASSUMED_TASK_MEMORY
+        heap = _bytes(self._setting("spark.executor.memory") or "1g")
+        return max(_ASSUMED_TASK_MEMORY, heap)
 
     @property
     def heap(self) -> int:

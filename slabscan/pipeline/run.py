@@ -21,8 +21,8 @@ from .clustering import SlabReport, SlabWork
 from .curve import Curve, choose_probes, measure_curve
 from .labels import Homes, Labelling
 from .merging import MergeReport, MergeWork
-from .numbering import cluster_offsets, renumber
 from .messages import Kind, collect_reports, deliver, from_messages, of_kind
+from .numbering import cluster_offsets, renumber
 from .planning import SLAB_POINTS, Planning
 from .resources import Resources
 from .sampling import Sample, draw_sample
@@ -87,6 +87,8 @@ def cluster(
             curve = measure_curve(points, packer, sample) if needs_curve else None
             planning = Planning(sample, packer, resources, kernel.overlap, settings.max_attempts)
             plan = planning.for_clustering(settings, curve, kernel.is_exact)
+        if warning := planning.warning_of_long_run(plan):
+            progress.say(warning)
         with progress.phase("cluster"):
             homes = Homes.for_rows(sample.rows, resources.cores, source.layout.by_position, runs)
             work = SlabWork(

@@ -25,7 +25,7 @@ def standard_deviations(points: DataFrame, packer: Packer) -> tuple[float, ...]:
         return (1.0,) * packer.layout.dimensions
     # Moments about the median, so that a far origin costs no precision.
     stage = partial(_moments, packer, np.median(sample, axis=0))
-    moments = sum(collect_reports(from_rows(points, stage)))
+    moments = np.sum(collect_reports(from_rows(points, stage)), axis=0)
     variances = (squares / count - (total / count) ** 2 for count, total, squares in moments)
     return tuple(math.sqrt(max(variance, 0)) or 1.0 for variance in variances)
 

@@ -66,7 +66,7 @@ def prepare(
     )
     ours = dict(zip(layout.coordinates, (each.values for each in coordinates), strict=True))
     ours |= dict(zip(layout.groups, _group_hashes(rows, groups), strict=True))
-    ours |= {WEIGHT: each.values for each in weights}
+    ours |= {WEIGHT: weights[0].values} if weights else {}
     ours |= {COMPLAINT: F.coalesce(*complaints)} if complaints else {}
     rows = rows.withColumns(ours)
     for place, coordinate in zip(places, layout.coordinates, strict=True):

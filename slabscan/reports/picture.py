@@ -60,7 +60,7 @@ def _axes(outcome: Outcome, sample: NDArray) -> tuple[Axis, Axis]:
     """Longitude and latitude, or else the two coordinates that spread most."""
     space, is_map = outcome.space, outcome.space.metric == "haversine"
     spreads = outcome.sample.points[:, space.group_axes :].std(axis=0)
-    places: list[int | None] = [1, 0] if is_map else sorted(map(int, np.argsort(-spreads)[:2]))
+    places = [1, 0] if is_map else sorted(map(int, np.argsort(-spreads)[:2]))
     columns = [sample[:, place] for place in places]
     is_wrapped = is_map and np.ptp(columns[0] % 360) < 0.7 * np.ptp(columns[0])
     if is_wrapped:
@@ -111,7 +111,7 @@ def _bin(
         return F.floor((value - axis.low) / (axis.high - axis.low) * axis.bins)
 
     cluster = F.col(labelled.last_columns(2)[0])
-    rows = labelled.rows.sample(share, seed=0).where(cluster.isNotNull())
+    rows = labelled.rows.sample(fraction=share, seed=0).where(cluster.isNotNull())
     binned = rows.select(index(up).alias("y"), index(across).alias("x"), cluster.alias("cluster"))
     inside = binned.where(
         F.col("y").between(0, up.bins - 1) & F.col("x").between(0, across.bins - 1)

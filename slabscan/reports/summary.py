@@ -111,10 +111,11 @@ def _listed(values: list[float], unit: str) -> str:
 
 
 def _extreme_results(usable: int, noise: int, largest: int) -> Iterator[str]:
+    advice = "`slabscan kdist` suggests one."
     if noise > NEARLY_ALL * usable:
-        yield "Nearly everything is noise, so Eps may be too small. `slabscan kdist` suggests one."
+        yield f"Nearly everything is noise, so Eps may be too small. {advice}"
     if largest > NEARLY_ALL * usable:
-        yield "Nearly everything is one cluster, so Eps may be too large. `slabscan kdist` suggests one."
+        yield f"Nearly everything is one cluster, so Eps may be too large. {advice}"
 
 
 def _swamping(outcome: Outcome) -> Iterator[str]:
@@ -129,6 +130,6 @@ def _swamping(outcome: Outcome) -> Iterator[str]:
     order = np.argsort(-spreads)
     if len(order) > 1 and spreads[order[0]] > SWAMPING_RATIO * spreads[order[1]] > 0:
         yield (
-            f"'{names[order[0]]}' spreads {spreads[order[0]] / spreads[order[1]]:,.0f} times as far as "
-            "any other column, and swamps them. If the units differ, set --scale."
+            f"'{names[order[0]]}' spreads {spreads[order[0]] / spreads[order[1]]:,.0f} times as "
+            "far as any other column, and swamps them. If the units differ, set --scale."
         )

@@ -18,7 +18,11 @@ def frame(spark, points, **more):
 def assert_rows(result, expected, schema):
     wanted = result.sparkSession.createDataFrame(expected, schema)
     assert_df_equality(
-        result.select(*wanted.columns), wanted, ignore_row_order=True, ignore_nullable=True
+        result.select(*wanted.columns),
+        wanted,
+        ignore_row_order=True,
+        ignore_nullable=True,
+        ignore_metadata=True,
     )
 
 

@@ -5,7 +5,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -81,3 +81,63 @@ def connect_server(home, settings):
     ):
         wait_for(lambda: is_listening(port))
         yield f"sc://127.0.0.1:{port}"
+
+
+class Cluster:
+    """A standalone master, and workers of one core each."""
+
+    def __init__(self, home, stack, **variables):
+        self.home, self.stack, self.variables, self.workers = home, stack, variables, []
+        port = free_port()
+        self.url = f"spark://127.0.0.1:{port}"
+        self._start("master.Master", "--host", "127.0.0.1", "--port", port)
+        wait_for(lambda: is_listening(port))
+
+    def fill(self, count=2, memory="2g"):
+        """Start workers until that many are alive."""
+        self.workers = [worker for worker in self.workers if worker.poll() is None]
+        while len(self.workers) < count:
+            work = self.home / f"work-{free_port()}"
+            options = ["--host", "127.0.0.1", "--cores", 1, "--memory", memory, "--work-dir", work]
+            self.workers.append(
+                self._start("worker.Worker", self.url, *options, SPARK_LOCAL_DIRS=str(work))
+            )
+
+    def submit(self, *options):
+        """The command that submits the job, which waits for both workers."""
+        waiting = [
+            "--conf=spark.cores.max=2",
+            "--conf=spark.scheduler.minRegisteredResourcesRatio=1",
+        ]
+        loopback = ["--conf=spark.driver.host=127.0.0.1", "--conf=spark.ui.enabled=false"]
+        return [
+            SPARK_BIN / "spark-submit",
+            "--master",
+            self.url,
+            *waiting,
+            *loopback,
+            *options,
+            ROOT / "jobs/cluster.py",
+        ]
+
+    def _start(self, role, *options, **variables):
+        command = [
+            SPARK_BIN / "spark-class",
+            f"org.apache.spark.deploy.{role}",
+            *options,
+            "--webui-port",
+            0,
+        ]
+        no_rest = {
+            "SPARK_MASTER_OPTS": "-Dspark.master.rest.enabled=false",
+            "SPARK_DAEMON_MEMORY": "256m",
+        }
+        return self.stack.enter_context(
+            running(command, self.home / "daemons.log", **no_rest, **self.variables, **variables)
+        )
+
+
+@contextmanager
+def standalone_cluster(home, **variables):
+    with ExitStack() as stack:
+        yield Cluster(home, stack, **variables)

@@ -145,7 +145,8 @@ def test_real_file(command, data, name):
     columns, eps, min_pts = REAL_FILES[name]
     source = data / "real" / f"{name}.parquet"
     command(
-        f"cluster --columns {','.join(columns)} --eps {eps} --min-pts {min_pts} --output out --input",
+        f"cluster --columns {','.join(columns)} --eps {eps} --min-pts {min_pts} "
+        "--output out --input",
         source,
     )
     expected = DBSCAN(eps, min_samples=min_pts).fit_predict(real_points(name))

@@ -49,11 +49,12 @@ def test_a_per_slab_model_gives_its_training_labels_back(spark, tmp_path):
 def test_the_commands_with_groups_a_scale_and_another_file_format(command):
     rows = table(TRAINING * [1, 50], g=np.arange(1000) % 2)
     rows.to_parquet("in.parquet")
-    pd.concat([rows, rows[:1].assign(g=9), rows[:1].assign(x0=None)]).rename(
+    pd.concat([rows, rows[:1].assign(g=9), rows[:1].assign(x0=np.nan)]).rename(
         columns={"x1": "y"}
     ).to_csv("new.csv", index=False)
     command(
-        "cluster --input in.parquet --output a.csv --columns x0,x1 --scale 1,50 --group-by g --eps 2 --min-pts 4 --save-model m"
+        "cluster --input in.parquet --output a.csv --columns x0,x1 --scale 1,50 "
+        "--group-by g --eps 2 --min-pts 4 --save-model m"
     )
     predict = "predict --model m --input new.csv --output b.csv"
     assert "no column 'x1'" in command(predict, status=2)

@@ -1,0 +1,31 @@
+"""python -m benchmarks [SUITE ...] runs the suites named, or all, and prints Markdown."""
+
+import subprocess
+import sys
+from importlib import import_module
+
+from .measuring import WORK
+
+SUITES = {
+    "memory": "in_memory.standard",
+    "sweeps": "in_memory.sweeps",
+    "embeddings": "in_memory.many_dimensions",
+    "spark": "on_spark.against_the_copy",
+    "features": "on_spark.features",
+    "small": "small_jobs.run",
+    "sedona": "sedona.run",
+    "scale": "scale.run",
+    "kernels": "kernel_speed.run",
+    "quality": "quality.run",
+}
+
+names = sys.argv[1:] or list(SUITES)
+if not set(names) <= set(SUITES):
+    sys.exit(f"The suites are: {', '.join(SUITES)}")
+WORK.mkdir(parents=True, exist_ok=True)
+if len(names) == 1:
+    module, function = SUITES[names[0]].split(".")
+    getattr(import_module(f"benchmarks.{module}"), function)()
+else:
+    for name in names:  # each in a process, and so a JVM, of its own
+        subprocess.run([sys.executable, "-m", "benchmarks", name], check=True)

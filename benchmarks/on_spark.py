@@ -1,0 +1,137 @@
+"""The job beside a plain Spark copy of the same table, in one warm session on local[2]."""
+
+import contextlib
+import io
+import json
+import os
+import shutil
+import statistics
+
+import numpy as np
+import pyarrow.dataset
+from pyspark.sql import functions as F
+
+import slabscan
+from slabscan.cli import main
+from slabscan.commands.spark import start_spark
+from slabscan.sklearn import DBSCAN
+
+from .measuring import THREADS, WORK, heading, row, timed
+from .tables import EPS, METRES_PER_UNIT, MIN_PTS, skewed_table
+
+ROWS = int(os.environ.get("SLABSCAN_BENCHMARK_ROWS", "20000000"))
+ROUNDS = 3
+OUT = WORK / "out"
+
+
+@contextlib.contextmanager
+def session():
+    spark = start_spark(f"local[{THREADS}]", {}, verbose=False)
+    yield spark
+    spark.stop()
+
+
+def command(*arguments):
+    with contextlib.redirect_stdout(io.StringIO()):
+        assert main([*map(str, arguments), "--output", str(OUT)]) == 0
+
+
+def job(source, *more):
+    settings = ["--columns", "x,y", "--eps", EPS, "--min-pts", MIN_PTS]
+    return lambda: command("cluster", "--input", source, *settings, *more)
+
+
+def copy(spark, source):
+    def read():
+        if source.name.startswith("csv"):
+            return spark.read.csv(str(source), header=True)
+        return spark.read.parquet(str(source))
+
+    return lambda: read().withColumn("cluster", F.lit(0)).write.parquet(str(OUT))
+
+
+def medians(*works):
+    """They take turns, after a first round that only warms up. The last one's output stays."""
+    rounds = []
+    for _ in range(ROUNDS + 1):
+        rounds.append([])
+        for work in works:
+            shutil.rmtree(OUT, ignore_errors=True)
+            rounds[-1].append(timed(work))
+    return [statistics.median(seconds) for seconds in zip(*rounds[1:], strict=True)]
+
+
+def check_output(columns, eps):
+    rows = pyarrow.dataset.dataset(OUT).to_table([*columns, "cluster"])
+    expected = DBSCAN(eps, min_samples=MIN_PTS).fit_predict(
+        np.column_stack([rows[name] for name in columns])
+    )
+    assert len(rows) == ROWS
+    assert np.array_equal(rows["cluster"], expected)
+
+
+def against_the_copy():
+    heading(f"{ROWS:,} skewed rows, to Parquet", "Input", "Copy (s)", "slabscan (s)", "Ratio")
+    narrow = skewed_table("narrow", ROWS)
+    with session() as spark:
+
+        def dataframes():
+            rows = slabscan.dbscan(
+                spark.read.parquet(str(narrow)), ["x", "y"], eps=EPS, min_pts=MIN_PTS
+            )
+            rows.write.parquet(str(OUT))
+
+        for name, variant, work, eps in [
+            ("id, x, y", "narrow", [], EPS),
+            ("3-D points", "3-D", ["--columns", "x,y,z", "--eps", 6 * EPS], 6 * EPS),
+            ("20 further columns", "wide", [], EPS),
+            ("from CSV", "csv", [], EPS),
+            ("id, x, y, by Spark's own writer", "narrow", ["--option", "mergeSchema=true"], EPS),
+            ("id, x, y, by `slabscan.dbscan`", "narrow", dataframes, EPS),
+        ]:
+            source = skewed_table(variant, ROWS)
+            plain, ours = medians(
+                copy(spark, source), work if callable(work) else job(source, *work)
+            )
+            check_output("xyz" if variant == "3-D" else "xy", eps)
+            row(name, plain, ours, ours / plain)
+
+
+def features():
+    narrow, model = skewed_table("narrow", ROWS), WORK / "model"
+    # Each Eps gives a neighbourhood of the same area as the Euclidean one.
+    works = {
+        "euclidean": job(narrow),
+        "manhattan": job(narrow, "--metric", "manhattan", "--eps", EPS * (np.pi / 2) ** 0.5),
+        "chebyshev": job(narrow, "--metric", "chebyshev", "--eps", EPS * (np.pi / 4) ** 0.5),
+        "haversine": job(
+            skewed_table("haversine", ROWS), "--metric", "haversine", "--eps", EPS * METRES_PER_UNIT
+        ),
+        "cosine": job(
+            skewed_table("cosine", ROWS),
+            "--metric",
+            "cosine",
+            "--columns",
+            "x,y,z",
+            "--eps",
+            (EPS / 10_000) ** 2 / 2,
+        ),
+        "weights": job(skewed_table("weights", ROWS), "--weight", "w"),
+        "one group": job(skewed_table("huge groups", ROWS), "--group-by", "g"),
+        "groups of 20 rows": job(skewed_table("tiny groups", ROWS), "--group-by", "g"),
+        "predict": lambda: command("predict", "--model", model, "--input", narrow),
+        "with --report": job(narrow, "--report", WORK / "report.html", "--overwrite"),
+    }
+    heading(f"Features, on {ROWS:,} rows", "Job", "Seconds", "To euclidean", "Noise")
+    noise = {}
+
+    def noting(name):
+        works[name]()
+        noise[name] = json.loads((OUT / "_summary.json").read_text())["noise"] / ROWS
+
+    with session():
+        shutil.rmtree(OUT, ignore_errors=True)
+        job(narrow, "--save-model", model, "--overwrite")()
+        seconds = medians(*(lambda name=name: noting(name) for name in works))
+    for name, taken in zip(works, seconds, strict=True):
+        row(name, taken, taken / seconds[0], f"{noise[name]:.0%}")

@@ -1,0 +1,23 @@
+"""slabscan compile"""
+
+from argparse import Namespace
+
+import numpy as np
+
+from local_clustering.compiled import cache_directory
+from local_clustering.k_distance import Neighbours, gather_neighbours
+from local_clustering.kernels import KERNELS
+from local_clustering.labelling import cluster_slab
+from local_clustering.norms import EUCLIDEAN
+from local_clustering.products import LEAST_DIMENSIONS
+from local_clustering.slab import Slab
+
+
+def run(flags: Namespace) -> str:
+    """Runs every kernel once, so that no job has to wait for the compiler."""
+    line = np.arange(100.0)[:, None]
+    for kernel in KERNELS.values():
+        cluster_slab(Slab(line, eps=1, min_pts=3, owned=line[:, 0] < 50), kernel)
+    cluster_slab(Slab(np.tile(line, LEAST_DIMENSIONS), eps=5, min_pts=3), KERNELS["exact"])
+    gather_neighbours(Neighbours.none(100, 2), line, line, np.ones(100), EUCLIDEAN, threads=1)
+    return f"The kernels are compiled in {cache_directory()}"
