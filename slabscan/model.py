@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -16,6 +15,7 @@ from .errors import InputError
 from .geography import check_column_names
 from .names import check_free
 from .pipeline.attaching import attach
+from .pipeline.pieces import Piece
 from .pipeline.predicting import Prediction, predict
 from .pipeline.run import Outcome
 from .pipeline.source import Source, prepare
@@ -37,6 +37,7 @@ class Model:
     group_by: tuple[str, ...]
     _space: Space
     _regions: Node  # where each Eps holds
+    _pieces: tuple[Piece, ...] = ()  # of the core points
 
     def predict(
         self,
@@ -105,7 +106,6 @@ class Model:
         columns: Names | None,
         group_by: Names | None,
         progress: Progress,
-        runs: NDArray[np.int64] | None = None,
     ) -> Prediction:
         columns = column_names("columns", self.columns if columns is None else columns)
         group_by = column_names("group columns", self.group_by if group_by is None else group_by)
@@ -114,7 +114,9 @@ class Model:
             raise InputError(f"The model has {len(self.group_by)} group column(s). Name as many.")
         stored = self.core_points.columns[:-1]
         # A core point's cluster travels in the place of a row's key.
-        known = Table(self.core_points, notes=(POSITION,))
+        known = Table(
+            self.core_points, notes=(POSITION,), pieces=self._pieces, position_column="cluster"
+        )
         cores = prepare(
             known,
             stored[len(group_by) :],
@@ -123,7 +125,7 @@ class Model:
         )
         source = prepare(table, columns, group_by, dimensions=len(self._space.names))
         space = replace(self._space, group_axes=len(source.layout.groups))
-        return predict(source, cores, space, self._regions, progress, runs)
+        return predict(source, cores, space, self._regions, progress)
 
 
 def build_model(outcome: Outcome, labelled: Source) -> Model:

@@ -18,7 +18,7 @@ from .job import CLUSTERS, MODEL, OUTPUT, REPORT, Job, start_job
 def run(flags: Namespace, settings: Settings) -> str:
     with start_job(flags) as job:
         table = job.read(settings.wanted_columns)
-        outcome = cluster(table, settings, job.progress, job.runs, with_curve=REPORT in job.outputs)
+        outcome = cluster(table, settings, job.progress, with_curve=REPORT in job.outputs)
         try:
             usable = sum(slab.rows for slab in outcome.slabs)
             job.write_rows(outcome.source, outcome.labelling, settings.label_columns, usable)

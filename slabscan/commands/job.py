@@ -7,22 +7,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from pyspark.sql import DataFrame, SparkSession
 
 from ..errors import InputError
 from ..files.dialect import TextOptions
 from ..files.outputs import Output, check_apart, summary_text
+from ..files.parquet import in_pieces
 from ..files.reading import Input, with_positions
-from ..files.rewriting import Pieces, find_pieces, rewrite, row_position
+from ..files.rewriting import rewrite
 from ..files.storage import LocalPath, Location, is_surely_local, locate, locate_uri
 from ..files.writing import write_table
 from ..pipeline.attaching import attach
 from ..pipeline.failures import blaming, explained_failures
 from ..pipeline.labels import Labelling
 from ..pipeline.source import Source
-from ..pipeline.table import POSITION, Table
+from ..pipeline.table import Table
 from ..progress import Progress
 from ..reports.summary import aligned
 from .spark import job_session
@@ -37,11 +36,6 @@ class Job:
     outputs: dict[str, Output]
     progress: Progress
     overwrite: bool
-    pieces: Pieces | None = None
-
-    @property
-    def runs(self) -> NDArray[np.int64] | None:
-        return self.pieces.runs if self.pieces else None
 
     def read(self, wanted: Sequence[str]) -> Table:
         with self.progress.phase("open"), blaming(self.input.path or self.input.table or ""):
@@ -52,13 +46,9 @@ class Job:
                 return table
             if output is None or output.is_file:
                 return with_positions(replace(table, number_columns=()))
-            if (
-                file_format == "parquet"
-                and isinstance(output.place, LocalPath)
-                and not self.input.options
-            ):
-                self.pieces = find_pieces(table.rows)
-            return table.noting(POSITION, row_position()) if self.pieces else with_positions(table)
+            is_mounted = file_format == "parquet" and isinstance(output.place, LocalPath)
+            pieces = in_pieces(table) if is_mounted and not self.input.options else None
+            return pieces or with_positions(table)
 
     def write_rows(
         self, source: Source, labelling: Labelling, names: tuple[str, ...], usable: int
@@ -70,8 +60,8 @@ class Job:
                 "Check the input and --columns."
             )
         with self.progress.phase("write"):
-            if self.pieces and isinstance(output.staged, LocalPath):
-                rewrite(self.pieces, labelling, names, output.staged)
+            if source.pieces and isinstance(output.staged, LocalPath):
+                rewrite(source.pieces, labelling, names, output.staged)
             else:
                 write_table(attach(source, labelling, names, in_order=output.is_file), output)
 

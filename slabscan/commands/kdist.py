@@ -9,7 +9,7 @@ from ..pipeline.curve import measure_curve
 from ..pipeline.planning import auto_eps
 from ..pipeline.run import make_packer
 from ..pipeline.sampling import draw_sample
-from ..pipeline.session import reading
+from ..pipeline.scanning import scanning
 from ..pipeline.source import prepare
 from ..settings import Settings
 from .job import start_job
@@ -22,9 +22,9 @@ HEADROOM = 2.5
 def run(flags: Namespace, settings: Settings) -> str:
     with start_job(flags) as job:
         source = prepare(job.read(settings.wanted_columns), settings.columns, settings.group_by)
-        with reading(source) as points, job.progress.phase("measure"):
-            packer = make_packer(source, points, settings)
-            curve = measure_curve(points, packer, draw_sample(points, packer))
+        with scanning(source) as scan, job.progress.phase("measure"):
+            packer = make_packer(source, scan, settings)
+            curve = measure_curve(scan, packer, draw_sample(scan, packer))
     eps = float(packer.space.users_distance(np.array(auto_eps(curve.distances, packer.space))))
     distances = packer.space.users_distance(curve.distances)
     unit = "m" if settings.metric == "haversine" and not settings.scale else ""

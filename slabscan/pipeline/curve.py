@@ -9,15 +9,15 @@ from functools import partial, reduce
 
 import numpy as np
 from numpy.typing import NDArray
-from pyspark.sql import DataFrame
 
 from local_clustering.k_distance import Neighbours, gather_neighbours
 
 from ..space import GROUP_SPACING
 from .blocks import Packer, collapse
-from .messages import Batches, Kind, Message, collect_reports, deliver, from_messages, from_rows
+from .messages import Batches, Kind, Message, collect_reports, deliver, from_messages
 from .resources import task_threads
 from .sampling import Sample
+from .scanning import Scan
 
 MOST_PROBES = 20_000
 LEAST_PROBES = 100
@@ -44,11 +44,11 @@ def choose_probes(sample: Sample, min_pts: int, most: int = MOST_PROBES) -> NDAr
     return sample.points[np.random.RandomState(0).permutation(len(sample.points))[:count]]
 
 
-def measure_curve(points: DataFrame, packer: Packer, sample: Sample) -> Curve:
+def measure_curve(scan: Scan, packer: Packer, sample: Sample) -> Curve:
     probes = choose_probes(sample, packer.min_pts)
     if not len(probes):
         return Curve(probes, np.empty(0))
-    found = from_rows(points, partial(_search_partition, packer, probes))
+    found = scan.run(partial(_search_partition, packer, probes))
     (neighbours,) = collect_reports(from_messages(deliver(found, 1), _join))
     return Curve.of(probes, neighbours.k_distances(packer.space.norm))
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pyspark.sql import DataFrame
 
 from .messages import Kind, Message, deliver, of_kind
+from .pieces import Piece
 
 # A code is twice the cluster, plus one for a core point; or one of these.
 NOISE, MISSING, ABSENT = -2, -4, -6
@@ -50,7 +51,8 @@ class Homes:
     runs: NDArray[np.int64] | None = None  # their first positions, sorted; None for even runs
 
     @classmethod
-    def for_rows(cls, rows: int, cores: int, by_position: bool, runs: NDArray | None) -> "Homes":
+    def for_rows(cls, rows: int, cores: int, by_position: bool, pieces: Sequence[Piece]) -> "Homes":
+        runs = np.sort([piece.position for piece in pieces]) if pieces else None
         waves = math.ceil(rows / ROWS_PER_PARTITION / cores)
         count = min(waves * cores, rows >> RUN_BITS if runs is None else len(runs))
         return cls(max(1, count), by_position, runs)

@@ -18,11 +18,12 @@ from ..progress import Progress
 from ..space import Space
 from .blocks import Block, Packer, join_blocks
 from .labels import NO_RENUMBERING, NOISE, Homes, Labelling
-from .messages import Batches, Kind, Message, collect_reports, deliver, from_messages, from_rows
+from .messages import Batches, Kind, Message, collect_reports, deliver, from_messages
 from .planning import Planning
 from .resources import Resources, task_threads
 from .sampling import Sample, draw_sample
-from .session import Caches, reading
+from .scanning import scanning
+from .session import Caches
 from .shipping import Shipment, ship, shipments
 from .source import Source
 
@@ -50,7 +51,6 @@ def predict(
     space: Space,
     regions: Node,
     progress: Progress,
-    runs: NDArray[np.int64] | None = None,
 ) -> Prediction:
     if source.layout.dimensions != len(space.names):
         raise InputError(
@@ -60,16 +60,18 @@ def predict(
     resources, caches = Resources(source.rows.sparkSession), Caches()
     packer = Packer(source.layout, replace(space, names=source.coordinate_names), 1)
     core_packer = Packer(cores.layout, space, 1)
-    with reading(source) as points:
+    with scanning(source) as scan, scanning(cores) as core_scan:
         with progress.phase("sample"):
-            sample = draw_sample(points, packer)
-            both = _together(sample, draw_sample(cores.points, core_packer))
+            sample = draw_sample(scan, packer)
+            both = _together(sample, draw_sample(core_scan, core_packer))
         with progress.phase("plan"):
             plan = Planning(both, packer, resources).by_size(regions, suit_cluster=True)
         with progress.phase("predict"):
-            homes = Homes.for_rows(sample.rows, resources.cores, source.layout.by_position, runs)
-            rows = ship(points, packer, Plan(plan.root, overlap=0), homes)
-            known = from_rows(cores.points, partial(_ship_cores, core_packer, plan))
+            homes = Homes.for_rows(
+                sample.rows, resources.cores, source.layout.by_position, source.pieces
+            )
+            rows = ship(scan, packer, Plan(plan.root, overlap=0), homes)
+            known = core_scan.run(partial(_ship_cores, core_packer, plan))
             threads = resources.executor_cores if plan.slab_count == 1 else 1
             work = _PredictWork(plan, space, homes, threads)
             labels = caches.keep(from_messages(deliver(rows.union(known), plan.slab_count), work))

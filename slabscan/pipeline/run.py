@@ -27,7 +27,8 @@ from .planning import SLAB_POINTS, Planning
 from .resources import Resources
 from .sampling import Sample, draw_sample
 from .scaling import standard_deviations
-from .session import Caches, reading
+from .scanning import Scan, scanning
+from .session import Caches
 from .shipping import ship
 from .source import Source, prepare
 from .table import Table
@@ -66,10 +67,8 @@ def cluster(
     table: Table,
     settings: Settings,
     progress: Progress,
-    runs: NDArray[np.int64] | None = None,
     with_curve: bool = False,
 ) -> Outcome:
-    """Labels are gathered by `runs` of positions, if the caller needs them so."""
     check_free(settings.label_columns, table.columns)
     kernel, resources, caches = (
         KERNELS[settings.kernel],
@@ -78,19 +77,21 @@ def cluster(
     )
     source = prepare(table, settings.columns, settings.group_by, settings.weight)
     _check_kernel(kernel, settings, source.layout.dimensions)
-    with reading(source) as points:
+    with scanning(source) as scan:
         with progress.phase("sample"):
-            packer = make_packer(source, points, settings)
-            sample = draw_sample(points, packer, settings.slabs)
+            packer = make_packer(source, scan, settings)
+            sample = draw_sample(scan, packer, settings.slabs)
         with progress.phase("plan"):
             needs_curve = isinstance(settings.eps, str) and len(sample.points)
-            curve = measure_curve(points, packer, sample) if needs_curve else None
+            curve = measure_curve(scan, packer, sample) if needs_curve else None
             planning = Planning(sample, packer, resources, kernel.overlap, settings.max_attempts)
             plan = planning.for_clustering(settings, curve, kernel.is_exact)
         if warning := planning.warning_of_long_run(plan):
             progress.say(warning)
         with progress.phase("cluster"):
-            homes = Homes.for_rows(sample.rows, resources.cores, source.layout.by_position, runs)
+            homes = Homes.for_rows(
+                sample.rows, resources.cores, source.layout.by_position, source.pieces
+            )
             work = SlabWork(
                 packer,
                 plan,
@@ -99,7 +100,7 @@ def cluster(
                 threads=resources.executor_cores if plan.slab_count == 1 else 1,
                 probes=_probes_to_draw(sample, settings) if with_curve and not curve else None,
             )
-            shipped = deliver(ship(points, packer, plan, homes), plan.slab_count)
+            shipped = deliver(ship(scan, packer, plan, homes), plan.slab_count)
             clustered = caches.keep(from_messages(shipped, work))
             slabs = sorted(collect_reports(clustered), key=lambda report: report.slab)
     with progress.phase("merge"):
@@ -112,14 +113,14 @@ def cluster(
     )
 
 
-def make_packer(source: Source, points: DataFrame, settings: Settings) -> Packer:
+def make_packer(source: Source, scan: Scan, settings: Settings) -> Packer:
     # Columns that were given by position show their names only now.
     check_column_names(
         source.coordinate_names, settings.metric if settings.metric_was_given else None
     )
     space = Space(settings.metric, source.coordinate_names, group_axes=len(source.layout.groups))
     packer = Packer(source.layout, space, settings.min_pts)
-    scale = standard_deviations(points, packer) if settings.scale == STANDARD else settings.scale
+    scale = standard_deviations(scan, packer) if settings.scale == STANDARD else settings.scale
     if isinstance(scale, tuple):
         check_scale_length(scale, len(space.names))
         return replace(packer, space=replace(space, scale=scale))

@@ -10,13 +10,13 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
-from pyspark.sql import DataFrame
 
 from local_clustering.order import lexicographic_order
 
 from .blocks import Block, Packer, collapse, join_blocks
 from .failures import explained_failures
-from .messages import Batches, Kind, Message, collect_reports, from_rows
+from .messages import Batches, Kind, Message, collect_reports
+from .scanning import Scan
 from .source import fingerprint
 
 LEAST_POINTS = 50_000
@@ -33,15 +33,19 @@ class Sample:
     rows: int  # of the whole input
 
 
-def draw_sample(points: DataFrame, packer: Packer, slabs: int | None = None) -> Sample:
+def draw_sample(scan: Scan, packer: Packer, slabs: int | None = None) -> Sample:
     with explained_failures():
-        rows = points.count()
+        rows = scan.count()
     wanted = max(LEAST_POINTS, rows // ROWS_PER_POINT, 200 * (slabs or 0))
     wanted = min(wanted, MOST_VALUES // packer.layout.dimensions)
     step = max(1, rows // wanted)
     while True:
-        drawn = points if step == 1 else points.where(fingerprint(packer.layout, 0) % step == 0)
-        blocks = collect_reports(from_rows(drawn, partial(_distinct_blocks, packer)))
+        drawn = (
+            scan
+            if step == 1
+            else Scan(scan.points.where(fingerprint(packer.layout, 0) % step == 0))
+        )
+        blocks = collect_reports(drawn.run(partial(_distinct_blocks, packer)))
         if not blocks:
             blocks = [
                 Block(np.empty((0, 1), np.int64), np.empty((0, len(packer.space.axis_names))))

@@ -8,24 +8,24 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
-from pyspark.sql import DataFrame
 
 from .blocks import Packer
-from .messages import Batches, Kind, Message, collect_reports, from_rows
+from .messages import Batches, Kind, Message, collect_reports
 from .sampling import draw_sample
+from .scanning import Scan
 
 _HALF_MANTISSA = 2**27
 
 
-def standard_deviations(points: DataFrame, packer: Packer) -> tuple[float, ...]:
+def standard_deviations(scan: Scan, packer: Packer) -> tuple[float, ...]:
     """One for each coordinate, over the usable rows. A constant column gets 1."""
     packer = replace(packer, space=replace(packer.space, metric="euclidean"))
-    sample = draw_sample(points, packer).points[:, packer.space.group_axes :]
+    sample = draw_sample(scan, packer).points[:, packer.space.group_axes :]
     if not len(sample):
         return (1.0,) * packer.layout.dimensions
     # Moments about the median, so that a far origin costs no precision.
     stage = partial(_moments, packer, np.median(sample, axis=0))
-    moments = np.sum(collect_reports(from_rows(points, stage)), axis=0)
+    moments = np.sum(collect_reports(scan.run(stage)), axis=0)
     variances = (squares / count - (total / count) ** 2 for count, total, squares in moments)
     return tuple(math.sqrt(max(variance, 0)) or 1.0 for variance in variances)
 

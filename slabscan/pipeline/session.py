@@ -11,33 +11,23 @@ from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 
 from .resources import is_classic
-from .source import Source
 
-_BATCH_BYTES, _UNLIMITED = "spark.sql.execution.arrow.maxBytesPerBatch", str(2**31 - 1)
+_BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
 _CHEAP_STEP = re.compile(r"\W*(Project|Filter|LocalRelation|Range|Relation .* (parquet|orc)$)")
 
 _changing_settings = threading.Lock()
 
 
 @contextlib.contextmanager
-def reading(source: Source) -> Iterator[DataFrame]:
-    """The source's points, set up to be read several times."""
-    with contextlib.ExitStack() as stack:
-        if not source.layout.is_array:
-            stack.enter_context(_unmeasured_batches(source.rows.sparkSession))
-        yield stack.enter_context(_kept_if_costly(source.points))
-
-
-@contextlib.contextmanager
-def _unmeasured_batches(spark: SparkSession) -> Iterator[None]:
-    """Spark 4 measures an Arrow batch after every row, which triples the cost of narrow rows."""
-    # A second thread would take the first one's value for the user's, so it changes nothing.
+def batch_bytes(spark: SparkSession, limit: int) -> Iterator[None]:
+    """Limit the Arrow batches that the JVM sends to Python, for a while."""
+    # A second caller would take the first one's value for the user's, so it changes nothing.
     if not _changing_settings.acquire(blocking=False):
         yield
         return
     try:
         before = spark.conf.get(_BATCH_BYTES, None)
-        spark.conf.set(_BATCH_BYTES, _UNLIMITED)
+        spark.conf.set(_BATCH_BYTES, str(limit))
         try:
             yield
         finally:
@@ -50,7 +40,7 @@ def _unmeasured_batches(spark: SparkSession) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _kept_if_costly(rows: DataFrame) -> Iterator[DataFrame]:
+def kept_if_costly(rows: DataFrame) -> Iterator[DataFrame]:
     """Cache rows that are read several times, unless a scan is as cheap as the cache."""
     if _is_plain_scan(rows):
         yield rows

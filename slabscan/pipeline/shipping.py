@@ -12,7 +12,8 @@ from partitioning.plan import Plan
 
 from .blocks import Block, Packer, collapse, join_blocks
 from .labels import MISSING, Homes, Twins
-from .messages import Batches, Kind, Message, from_rows
+from .messages import Batches, Kind, Message
+from .scanning import Scan
 
 INNER, SHARED, OVERLAP = range(3)
 
@@ -23,8 +24,8 @@ class Shipment(NamedTuple):
     roles: NDArray[np.uint8]  # INNER and SHARED points are owned; other slabs see the SHARED too
 
 
-def ship(points: DataFrame, packer: Packer, plan: Plan, homes: Homes) -> DataFrame:
-    return from_rows(points, partial(ship_partition, packer, plan, homes))
+def ship(scan: Scan, packer: Packer, plan: Plan, homes: Homes) -> DataFrame:
+    return scan.run(partial(ship_partition, packer, plan, homes))
 
 
 def shipments(block: Block, plan: Plan) -> Iterator[Shipment]:

@@ -15,9 +15,11 @@ from ..names import find_column
 from ..space import GROUP_AXES
 from .blocks import WEIGHT, Layout
 from .numbers import Numbers, as_numbers, as_vector, is_vector
+from .pieces import Piece
 from .table import COMPLAINT, POSITION, Table
 
 MAX_DIMENSIONS = 16_384
+_PLAIN_NUMBERS = (T.IntegralType, T.FloatType, T.DoubleType)
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Source:
     layout: Layout
     coordinate_names: tuple[str, ...]
     group_columns: dict[str, str]  # from the user's name to ours
+    pieces: tuple[Piece, ...]
+    stored_columns: dict[str, str]  # from the layout's names to the pieces', if they hold all as is
 
     @property
     def points(self) -> DataFrame:
@@ -73,7 +77,8 @@ def prepare(
         if table.columns[place] in table.number_columns:
             rows = rows.withColumn(plain_name(place), F.col(coordinate))
     rows = rows.withColumns(dict(zip(layout.keys, _keys(layout), strict=True)))
-    return Source(table.columns, rows, layout, names, groups)
+    stored = {} if groups else _stored_columns(table, layout, places)
+    return Source(table.columns, rows, layout, names, groups, table.pieces, stored)
 
 
 def plain_name(place: int) -> str:
@@ -109,6 +114,18 @@ def _coordinates(
             f"{MAX_DIMENSIONS:,}. Reduce them first, for example with PCA."
         )
     return [Numbers(vector)], tuple(f"{name}[{axis}]" for axis in range(dimensions)), True
+
+
+def _stored_columns(table: Table, layout: Layout, places: list[int]) -> dict[str, str]:
+    """Empty if any column needs a conversion that only Spark knows."""
+    wanted = dict(zip(layout.coordinates, places, strict=True))
+    if layout.weight_name:
+        wanted[WEIGHT] = find_column(layout.weight_name, table.columns)
+    kinds = (table.rows.schema[place].dataType for place in wanted.values())
+    if not all(isinstance(getattr(kind, "elementType", kind), _PLAIN_NUMBERS) for kind in kinds):
+        return {}
+    stored = {ours: table.columns[place] for ours, place in wanted.items()}
+    return stored | ({"key0": table.position_column} if table.position_column else {})
 
 
 def _numbers(table: Table, place: int) -> Numbers:

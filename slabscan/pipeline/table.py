@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 from pyspark.sql import Column, DataFrame
 
+from .pieces import Piece
+
 # A long that names a row, the same on every scan, and counts up through runs of rows.
 POSITION = "position"
 # What is wrong with a row, or null.
@@ -16,6 +18,8 @@ class Table:
     notes: tuple[str, ...] = ()  # what the last columns are; those are not the user's
     decimal_mark: str | None = None  # of numbers in text, if they may group their thousands
     number_columns: tuple[str, ...] = ()  # text that is to come out as the numbers it spells
+    pieces: tuple[Piece, ...] = ()  # the same rows, for Arrow to read
+    position_column: str | None = None  # where the pieces store a position that is not their own
 
     @property
     def columns(self) -> list[str]:

@@ -116,9 +116,8 @@ def _bin(
     inside = binned.where(
         F.col("y").between(0, up.bins - 1) & F.col("x").between(0, across.bins - 1)
     )
-    found = (
-        inside.groupBy("y", "x").agg(F.count("*"), F.max("cluster")).toPandas().to_numpy(np.int64)
-    )
+    table = inside.groupBy("y", "x").agg(F.count("*"), F.max("cluster")).toPandas()
+    found = np.array(table, np.int64)
     counts, clusters = np.zeros((2, up.bins, across.bins), np.int64)
     lines = slice(None) if up.place is None else found[:, 0]
     counts[lines, found[:, 1]], clusters[lines, found[:, 1]] = found[:, 2], found[:, 3]
