@@ -8,7 +8,7 @@ from .inputs import REAL_FILES, SHAPES, embeddings, eps_for, generate, real_poin
 from .measuring import SEED, WORK, geometric_mean, heading, row, run_child
 
 PEERS = ("dbscan", "scikit-learn", "intelex", "mlpack")
-LIMIT_SECONDS = float(os.environ.get("SLABSCAN_BENCHMARK_LIMIT", "60"))
+LIMIT_SECONDS = float(os.environ.get("SLABSCAN_BENCHMARK_LIMIT", "20"))
 START_SECONDS = 3
 
 
@@ -69,7 +69,8 @@ def table(title, peers):
 
 def close(ratios):
     print(
-        f"\nSpeed-up over the fastest peer: {geometric_mean(ratios):.1f} in the geometric mean, {min(ratios):.1f} at least."
+        f"\nSpeed-up over the fastest peer: {geometric_mean(ratios):.1f} in the geometric mean, "
+        f"{min(ratios):.1f} at least."
     )
 
 

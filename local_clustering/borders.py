@@ -22,11 +22,12 @@ from .search import (
     Stack,
     distances_to_box,
     distances_to_point,
+    enclosing_node,
     over_leaves,
     pop,
     precedes,
     push_children,
-    push_root,
+    push_first,
 )
 from .tree import Tree, first_child, start_of
 
@@ -76,7 +77,7 @@ def _find_nearest(
 ) -> None:
     for leaf in leaves:
         start = start_of(tree, leaf)
-        height = begin_walk(reach, leaf, start, stack, limits)
+        height = _begin_walk(tree, reach, leaf, stack, limits)
         while height:
             height, other, lanes = next_leaf(tree, reach, start, stack, height, limits)
             while lanes:
@@ -120,7 +121,7 @@ def _list_clusters(
     count = 0
     for leaf in leaves:
         start = start_of(tree, leaf)
-        height = begin_walk(reach, leaf, start, stack, limits)
+        height = _begin_walk(tree, reach, leaf, stack, limits)
         while height:
             height, other, lanes = next_leaf(tree, reach, start, stack, height, limits)
             while lanes:
@@ -138,12 +139,15 @@ def _list_clusters(
 
 
 @inlined
-def begin_walk(reach: Reach, leaf: int, start: int, stack: Stack, limits: NDArray) -> int:
-    lanes = reach.seekers[leaf]
+def _begin_walk(tree: Tree, reach: Reach, leaf: int, stack: Stack, limits: NDArray) -> int:
+    lanes, farthest = reach.seekers[leaf], 0.0
+    if not lanes:
+        return 0
     while lanes:
         lane, lanes = lowest_lane(lanes), without_lowest(lanes)
-        limits[lane] = reach.limits[start + lane if len(reach.limits) > 1 else 0]
-    return push_root(stack, reach.seekers[leaf])
+        limits[lane] = reach.limits[start_of(tree, leaf) + lane if len(reach.limits) > 1 else 0]
+        farthest = max(farthest, limits[lane])
+    return push_first(stack, enclosing_node(tree, leaf, farthest), reach.seekers[leaf])
 
 
 @inlined

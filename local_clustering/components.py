@@ -13,11 +13,12 @@ from .search import (
     Stack,
     distances_to_box,
     distances_to_point,
+    enclosing_node,
     masks_of,
     over_leaves,
     pop,
     push_children,
-    push_root,
+    push_first,
 )
 from .tree import Tree, first_child, size, start_of
 
@@ -72,9 +73,11 @@ def _flood(tree: Tree, limit: float, start: int, lanes: Mask) -> Mask:
 def _link_leaves(tree: Tree, linking: _Linking, leaves: NDArray, stack: Stack) -> None:
     """Link each leaf to those before it, which are mostly joined by then and so skipped whole."""
     for leaf in leaves:
+        if not linking.cores[leaf]:
+            continue
         start = start_of(tree, leaf)
         _flatten(tree, linking, leaf)
-        height = push_root(stack, linking.cores[leaf])
+        height = push_first(stack, enclosing_node(tree, leaf, linking.limit), linking.cores[leaf])
         while height:
             height, node, lanes = pop(stack, height)
             if start_of(tree, node) >= start or not linking.cores[node]:

@@ -28,10 +28,11 @@ from .search import (
     distances_to_box,
     distances_to_far_corner,
     distances_to_point,
+    enclosing_node,
     over_leaves,
     pop,
     push_children,
-    push_root,
+    push_first,
 )
 from .tree import Tree, first_child, size, start_of
 
@@ -122,7 +123,9 @@ def _add_other_leaves(
 ) -> Mask:
     """Add to the sums of the pending lanes, and return those that never had enough."""
     start, limit = start_of(tree, leaf), spread(count.limit)
-    height = push_root(stack, pending)
+    height = push_first(
+        stack, enclosing_node(tree, leaf, count.limit) if pending else leaf, pending
+    )
     while height and pending:
         height, node, lanes = pop(stack, height)
         lanes &= pending

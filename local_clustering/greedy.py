@@ -10,9 +10,9 @@ from .disjoint_sets import Parents, singletons, union, union_pairs
 from .duplicates import distinct_rows
 from .lanes import WIDTH, at_most, lowest_lane, spread, without_lowest
 from .order import lexicographic_order
-from .search import Stack, distances_to_point, masks_of, new_stack, push_root
+from .search import Stack, distances_to_point, masks_of, new_stack, push_first
 from .slab import Cores, Slab
-from .tree import Tree, start_of
+from .tree import ROOT, Tree, start_of
 
 # Which points are taken depends on a chain of denser ones, so a slab looks well past its cuts.
 # In 96 trials on the shape sets, 4 Eps left 8 below an ARI of 0.99 against one slab, and 8 Eps 1.
@@ -89,7 +89,9 @@ def _take(
         if is_struck[position]:
             continue
         taken += 1
-        height = push_root(stack, 1)  # the point walks alone, as the first lane from its position
+        height = push_first(
+            stack, ROOT, 1
+        )  # the point walks alone, as the first lane from its position
         while height:
             height, leaf, lanes = next_leaf(tree, reach, position, stack, height, reach.limits)
             start = start_of(tree, leaf)

@@ -9,8 +9,8 @@ from .borders import Reach, next_leaf
 from .compiled import compiled, inlined
 from .lanes import WIDTH, at_most, lowest_lane, spread, without_lowest
 from .norms import EUCLIDEAN
-from .search import Stack, distance_between, distances_to_point, masks_of, over_leaves, push_root
-from .tree import Tree, build_tree, start_of
+from .search import Stack, distance_between, distances_to_point, masks_of, over_leaves, push_first
+from .tree import ROOT, Tree, build_tree, start_of
 
 
 class Neighbours(NamedTuple):
@@ -60,7 +60,7 @@ def _gather(
 ) -> None:
     for leaf in leaves:
         start, lanes = start_of(tree, leaf), reach.seekers[leaf]
-        height = push_root(stack, lanes)
+        height = push_first(stack, ROOT, lanes)
         while lanes:
             lane, lanes = lowest_lane(lanes), without_lowest(lanes)
             limits[lane] = _limit(found, tree.rows[start + lane])

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import compiled, inlined
+from .compiled import as_index, compiled, inlined
 from .lanes import WIDTH, Lanes, Mask, absolute, first, first_lanes, larger, load, smaller, spread
 from .norms import accumulate
 from .threads import in_shares
@@ -57,10 +57,29 @@ def _fill_masks(tree: Tree, bits: NDArray[np.uint8], masks: Masks) -> None:
 
 
 @inlined
-def push_root(stack: Stack, lanes: Mask) -> int:
-    """Start a walk for some lanes of a leaf, and return the stack's height."""
-    stack[0] = ROOT << WIDTH | lanes
+def push_first(stack: Stack, node: int, lanes: Mask) -> int:
+    """Start a walk at a node for some lanes of a leaf, and return the stack's height."""
+    stack[0] = node << WIDTH | lanes
     return 1 if lanes else 0
+
+
+@inlined
+def enclosing_node(tree: Tree, leaf: int, limit: float) -> int:
+    """A low node that holds every point within the limit of a leaf, for a walk to start at."""
+    node = as_index(ROOT)
+    while first_child(tree, node):
+        child = first_child(tree, node)
+        child += start_of(tree, leaf) >= start_of(tree, child + 1)
+        margin = np.inf
+        for axis in range(len(tree.columns)):
+            below = tree.boxes[leaf, LOW, axis] - tree.boxes[child, LOW, axis]
+            margin = min(
+                margin, below, tree.boxes[child, HIGH, axis] - tree.boxes[leaf, HIGH, axis]
+            )
+        if first(accumulate(tree.norm, spread(0.0), spread(margin))) <= limit:
+            break
+        node = child
+    return node
 
 
 @inlined

@@ -1,5 +1,6 @@
 """slabscan compile"""
 
+import threading
 from argparse import Namespace
 
 import numpy as np
@@ -14,10 +15,19 @@ from local_clustering.slab import Slab
 
 
 def run(flags: Namespace) -> str:
-    """Runs every kernel once, so that no job has to wait for the compiler."""
+    _run_every_kernel()
+    return f"The kernels are compiled in {cache_directory()}"
+
+
+def compile_meanwhile() -> None:
+    """On the first run, use the time that Spark takes to start."""
+    if not any(cache_directory().glob("*.nbi")):
+        threading.Thread(target=_run_every_kernel).start()
+
+
+def _run_every_kernel() -> None:
     line = np.arange(100.0)[:, None]
     for kernel in KERNELS.values():
         cluster_slab(Slab(line, eps=1, min_pts=3, owned=line[:, 0] < 50), kernel)
     cluster_slab(Slab(np.tile(line, LEAST_DIMENSIONS), eps=5, min_pts=3), KERNELS["exact"])
     gather_neighbours(Neighbours.none(100, 2), line, line, np.ones(100), EUCLIDEAN, threads=1)
-    return f"The kernels are compiled in {cache_directory()}"

@@ -24,6 +24,7 @@ from ..pipeline.source import Source
 from ..pipeline.table import Table
 from ..progress import Progress
 from ..reports.summary import aligned
+from .compile import compile_meanwhile
 from .spark import job_session
 
 OUTPUT, CLUSTERS, REPORT, MODEL = "--output", "--clusters", "--report", "--save-model"
@@ -98,6 +99,7 @@ def start_job(flags: Namespace) -> Iterator[Job]:
     given = {flag: path for flag, path in paths.items() if path}
     if all(map(is_surely_local, [*given.values(), source.path or ""])) and not flags.conf:
         _checked_outputs(flags, source, given, None)
+    compile_meanwhile()
     with job_session(flags.master, dict(flags.conf), flags.verbose) as spark, explained_failures():
         outputs = _checked_outputs(flags, source, given, spark)
         try:

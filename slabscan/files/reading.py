@@ -9,6 +9,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from ..errors import InputError
+from ..names import matching_columns
 from ..pipeline.table import POSITION, Table
 from .dialect import TextOptions, unpacked_head
 from .storage import Location, ancestors, locate
@@ -76,13 +77,25 @@ class Input:
         kind = self.named_format or _format_of(first)
         paths = [place.literal for place in places]
         if kind == "csv":
-            return read_text(spark, list(data_files(places)), wanted, self.text), kind
+            return self._open_text(spark, places, wanted), kind
         if kind == "json":
             return _checked_json(
                 Table(reader.json(paths, columnNameOfCorruptRecord=_CORRUPT))
             ), kind
         # Without it, a column that the first file lacks would silently be lost.
         return Table(reader.format(kind).option("mergeSchema", True).load(paths)), kind
+
+    def _open_text(
+        self, spark: SparkSession, places: list[Location], wanted: Sequence[str]
+    ) -> Table:
+        files, partitions = [], {}
+        for place in places:
+            for file in data_files([place]):
+                files.append(file)
+                directories = file.uri.removeprefix(place.uri).split("/")[:-1]
+                partitions |= {name.partition("=")[0]: None for name in directories if "=" in name}
+        in_files = [name for name in wanted if not matching_columns(name, list(partitions))]
+        return read_text(spark, files, in_files, self.text, list(partitions))
 
 
 def with_positions(table: Table) -> Table:

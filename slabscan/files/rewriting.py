@@ -23,6 +23,9 @@ from ..pipeline.pieces import Piece
 from .parquet import PIECE_BYTES, PIECE_ROWS, SPARK_SCHEMA
 from .storage import LocalPath
 
+# Without it, Spark 3 does not know which calendar old dates are in.
+_SPARK_VERSION = b"org.apache.spark.version"
+
 
 def rewrite(
     pieces: tuple[Piece, ...], labelling: Labelling, names: tuple[str, ...], target: LocalPath
@@ -104,10 +107,12 @@ def _labelled_schema(file: pq.ParquetFile, names: tuple[str, ...]) -> pa.Schema:
     ]
     ours = list(zip(names, ("long", "boolean"), (pa.int64(), pa.bool_()), strict=False))
     fields += [pa.field(name, kind) for name, _, kind in ours]
-    if SPARK_SCHEMA not in (file.metadata.metadata or {}):
+    notes = file.metadata.metadata or {}
+    if SPARK_SCHEMA not in notes:
         return pa.schema(fields)
-    noted = json.loads(file.metadata.metadata[SPARK_SCHEMA])
+    noted = json.loads(notes[SPARK_SCHEMA])
     noted["fields"] += [
         {"name": name, "type": kind, "nullable": True, "metadata": {}} for name, kind, _ in ours
     ]
-    return pa.schema(fields, {SPARK_SCHEMA: json.dumps(noted)})
+    version = {key: value for key, value in notes.items() if key == _SPARK_VERSION}
+    return pa.schema(fields, {SPARK_SCHEMA: json.dumps(noted), **version})

@@ -29,9 +29,16 @@ _LONGEST_SHOWN = 80
 
 
 def read_text(
-    spark: SparkSession, files: Sequence[Location], wanted: Sequence[str], options: TextOptions
+    spark: SparkSession,
+    files: Sequence[Location],
+    wanted: Sequence[str],
+    options: TextOptions,
+    partitions: Sequence[str],
 ) -> Table:
-    """Each file is read by its own header, so their columns may come in any order."""
+    """Each file is read by its own header, so their columns may come in any order.
+
+    Each of the `partitions` becomes a column, read from directories named like day=1.
+    """
     alike: dict[Dialect, list[tuple[Location, Head]]] = defaultdict(list)
     values: dict[str, set[str]] = {name: set() for name in wanted}
     for file in files:
@@ -52,8 +59,11 @@ def read_text(
             rows.toDF(*(plain_name(list(spellings).index(name)) for name in shared), COMPLAINT)
         )
     rows = reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames)
-    rows = rows.select(*map(plain_name, range(len(spellings))), COMPLAINT)
-    columns = list(spellings.values())
+    partitions = [name for name in partitions if name.casefold() not in spellings]
+    rows = rows.select(
+        *map(plain_name, range(len(spellings))), *map(_partition_value, partitions), COMPLAINT
+    )
+    columns = [*spellings.values(), *partitions]
     numeric = [name for name in wanted if all(map(is_number, values[name]))]
     mark = options.decimal or decimal_mark(value for name in wanted for value in values[name])
     return Table(
@@ -62,6 +72,18 @@ def read_text(
         decimal_mark=mark,
         number_columns=tuple(columns[find_column(name, columns)] for name in numeric),
     )
+
+
+def _partition_value(name: str) -> Column:
+    escaped = F.regexp_extract(F.input_file_name(), rf".*/\Q{name}\E=([^/]*)/", 1)
+    # Escaped once in the directory's name, and once more in its URI.
+    for _ in range(2):
+        escaped = F.url_decode(
+            F.regexp_replace(
+                F.replace(escaped, F.lit("+"), F.lit("%2B")), "%(?![0-9A-Fa-f]{2})", "%25"
+            )
+        )
+    return F.nullif(escaped, F.lit("__HIVE_DEFAULT_PARTITION__"))
 
 
 def _column_names(head: Head) -> list[str]:
@@ -95,7 +117,7 @@ def _cells(spark: SparkSession, dialect: Dialect, group: list[tuple[Location, He
     is_wide = dialect.encoding.startswith(("utf-16", "utf-32"))
     reader = spark.read.options(
         encoding=_JAVA_ENCODINGS.get(dialect.encoding, dialect.encoding),
-        recursiveFileLookup=True,  # or else a directory named k=v would add a column
+        recursiveFileLookup=True,  # or else a directory k=v adds a column of a guessed type
         multiLine=is_wide or (not dialect.is_aligned and _breaks_lines(spark, group)),
     )
     if not dialect.is_aligned:
@@ -105,7 +127,9 @@ def _cells(spark: SparkSession, dialect: Dialect, group: list[tuple[Location, He
     lines = reader.csv(paths, "line string", sep="\x01", quote="\x02")
     line = F.regexp_replace(F.expr("trim(LEADING '\ufeff' FROM line)"), LEADING_HASH, "#")
     found = lines.select(F.regexp_extract_all(line, F.lit(dialect.separator), 0).alias("cells"))
-    unquoted = (F.btrim(F.get("cells", place), F.lit('"')) for place in range(len(columns)))
+    unquoted = (
+        F.btrim(F.expr(f"get(cells, {place})"), F.lit('"')) for place in range(len(columns))
+    )
     return found.select(*unquoted).toDF(*columns)
 
 

@@ -105,7 +105,11 @@ def _bin(
     def index(axis: Axis) -> Column:
         if axis.place is None:
             return F.lit(0)
-        value = F.get("x0", axis.place) if labelled.layout.is_array else F.col(f"x{axis.place}")
+        value = (
+            F.expr(f"get(x0, {axis.place})")
+            if labelled.layout.is_array
+            else F.col(f"x{axis.place}")
+        )
         value = value / length if is_direction else value
         value = F.pmod(value, F.lit(360.0)) if axis.is_wrapped else value
         return F.floor((value - axis.low) / (axis.high - axis.low) * axis.bins)

@@ -219,6 +219,23 @@ def test_credentials_stay_out_of_errors(command):
     assert "hunter2" not in printed
 
 
+@pytest.mark.classic
+@pytest.mark.parametrize("output", ["out", "out.csv"])
+def test_another_hadoop_file_system(spark, command, parquet_input, read, tmp_path, output):
+    mount = f"m{tmp_path.name[-1]}"
+    spark.conf.set(f"fs.viewfs.mounttable.{mount}.link./here", tmp_path.as_uri())
+    here = f"viewfs://{mount}/here"
+    flags = f"{CLUSTER} --input {here}/*.parquet --output {here}/{output}"
+    command(f"{flags} --eps 100")
+    assert "--overwrite" in command(flags, status=2)
+    assert "inside the input" in command(f"{flags} --input {here} --overwrite", status=2)
+    command(f"{flags} --overwrite")
+    found = pd.read_csv(output)["cluster"] if output == "out.csv" else labels_of(read())
+    assert_array_equal(found, RIGHT[0])
+    assert command.summary(output)["eps"] == 2
+    assert not list(Path().glob(".*slabscan*"))
+
+
 def test_kdist_draws_the_curve_and_suggests_what_auto_takes(command, parquet_input):
     printed = command("kdist --input in.parquet --columns x0,x1 --min-pts 6")
     command(f"{parquet_input} --output out --eps auto")

@@ -115,6 +115,21 @@ def test_files_of_one_directory_with_other_orders_and_dialects(command):
     assert sorted([row[0], row[4]] for row in written()[1:]) == sorted(RIGHT)
 
 
+def test_partition_directories_become_columns(command):
+    for van in ("007", "a b+c%3A"):
+        Path(f"in/van={van}").mkdir(parents=True)
+        save("x,y\n1,1\n", f"in/van={van}/a.csv")
+    command(f"{CLUSTER} --input in --group-by van")
+    assert sorted(row[2:4] for row in written()[1:]) == [["007", "-1"], ["a b+c:", "-1"]]
+
+
+def test_hundreds_of_coordinate_columns(command):
+    names = ",".join(f"e{axis}" for axis in range(300))
+    rows = "".join(",".join([value] * 300) + "\n" for value in ("0", "0.01", "5"))
+    command(save(f"{names}\n{rows}"), "--columns", names)
+    assert [row[300] for row in written()[1:]] == ["0", "0", "-1"]
+
+
 @pytest.mark.parametrize(("last", "name"), [("end", "end"), ('"two\n1,1,lines"', "two\n1,1,lines")])
 def test_a_big_file_keeps_its_order_and_a_late_quoted_newline(command, last, name):
     count = 700_000

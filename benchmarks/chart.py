@@ -1,0 +1,18 @@
+"""Draws docs/images/speed.png from the first table of docs/benchmarks.md."""
+
+import re
+
+from matplotlib import pyplot
+
+from .measuring import ROOT
+
+page = (ROOT / "docs/benchmarks.md").read_text()
+table = re.search(r"### Real files.*?\n\n(.*?)\n\n", page, re.DOTALL)[1]
+rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()[2:]]
+figure, axes = pyplot.subplots(figsize=(8, 5), layout="constrained")
+bars = axes.barh([row[0] for row in rows], [float(row[-2].removeprefix("over ")) for row in rows])
+axes.bar_label(bars, [row[-2] for row in rows], padding=3)
+axes.invert_yaxis()
+axes.spines[["top", "right"]].set_visible(False)
+axes.set_xlabel("Times as fast as the fastest other library, on two threads")
+figure.savefig(ROOT / "docs/images/speed.png", dpi=100)

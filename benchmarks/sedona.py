@@ -1,0 +1,169 @@
+"""Apache Sedona's DBSCAN and slabscan, each from Parquet to Parquet on the same Spark."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+
+from .inputs import real_points
+from .measuring import ROOT, THREADS, WORK, heading, row, run_child, timed
+
+SPARK, SEDONA = "4.1.4", "1.9.1"
+JAR = f"sedona-spark-shaded-4.1_2.13-{SEDONA}.jar"  # GraphFrames is inside
+HOME = WORK / "sedona"
+LIMIT_SECONDS = float(os.environ.get("SLABSCAN_SEDONA_LIMIT", "420"))
+ROWS, WARM_UP_ROWS = 1_000_000, 2_000
+SETTINGS = {"euclidean": (150.5, 10), "haversine": (150.5, 10)}
+
+
+def install():
+    """Its own Spark and Sedona, ahead of this environment's packages."""
+    if not (HOME / JAR).exists():
+        packages = [f"pyspark=={SPARK}", f"apache-sedona=={SEDONA}", "shapely", "attrs"]
+        subprocess.run(
+            [
+                sys.executable,
+                "-m",
+                "pip",
+                "install",
+                "-q",
+                "--no-deps",
+                "--target",
+                HOME,
+                *packages,
+            ],
+            check=True,
+        )
+        artifact = f"-Dartifact=org.apache.sedona:sedona-spark-shaded-4.1_2.13:{SEDONA}"
+        subprocess.run(
+            ["mvn", "-q", "dependency:copy", artifact, f"-DoutputDirectory={HOME}"],
+            cwd=HOME,
+            stdout=sys.stderr,
+            check=True,
+        )
+
+
+def points_for(metric):
+    """British postcodes. For haversine, their grid is laid on the globe at about its true size."""
+    points = real_points("gb_postcodes")[:ROWS]
+    if metric == "haversine":
+        latitude = 49.8 + points[:, 1] / 111_195
+        points = np.column_stack(
+            [-2 + (points[:, 0] - 400_000) / 111_195 / np.cos(np.radians(latitude)), latitude]
+        )
+    return pd.DataFrame({"id": np.arange(ROWS), "x": points[:, 0], "y": points[:, 1]})
+
+
+def differences(metric):
+    ours, theirs = (
+        pd.read_parquet(HOME / f"{name}-{metric}").sort_values("id")
+        for name in ("slabscan", "sedona")
+    )
+    both = ours.merge(theirs, on="id", suffixes=("", "_theirs"), validate="one_to_one")
+    pairs = both[both["is_core"]][["cluster", "cluster_theirs"]].drop_duplicates()
+    rows = (both["is_core"] != both["isCore"]) | (
+        (both["cluster"] < 0) != (both["cluster_theirs"] < 0)
+    )
+    return int(ROWS - len(both) + rows.sum() + 2 * len(pairs) - pairs.nunique().sum())
+
+
+def run():
+    install()
+    title = f"A million postcodes on Spark {SPARK}, local[{THREADS}], warm"
+    heading(
+        title,
+        "Metric",
+        f"Sedona {SEDONA} (s)",
+        "slabscan job (s)",
+        "Speed-up",
+        "`slabscan.dbscan` (s)",
+        "Speed-up",
+        "Differences",
+    )
+    variables = {"PYTHONPATH": f"{HOME}{os.pathsep}{ROOT}", "SPARK_HOME": str(HOME / "pyspark")}
+    for metric in SETTINGS:
+        rows = points_for(metric)
+        rows.to_parquet(HOME / "input.parquet", row_group_size=ROWS // 8)
+        rows[:WARM_UP_ROWS].to_parquet(HOME / "warm-up.parquet")
+        ours, theirs = (
+            run_child(__name__, tool, metric, seconds=LIMIT_SECONDS, **variables)
+            for tool in ("slabscan", "sedona")
+        )
+        if isinstance(theirs, str):
+            row(metric, theirs, ours[0], "", ours[1], "", "")
+        else:
+            row(
+                metric,
+                theirs[0],
+                ours[0],
+                theirs[0] / ours[0],
+                ours[1],
+                theirs[0] / ours[1],
+                differences(metric),
+            )
+
+
+def slabscan_tools(metric, eps, min_pts):
+    import slabscan
+    from slabscan.cli import main
+    from slabscan.commands.spark import start_spark
+
+    spark, columns = start_spark(f"local[{THREADS}]", {}, verbose=False), ["y", "x"]
+
+    def job(source, target):
+        flags = f"--columns y,x --metric {metric} --eps {eps} --min-pts {min_pts}".split()
+        assert main(["cluster", "--input", source, "--output", target, *flags]) == 0
+
+    def dataframes(source, target):
+        slabscan.dbscan(
+            spark.read.parquet(source), columns, eps=eps, min_pts=min_pts, metric=metric
+        ).write.parquet(target)
+
+    return [job, dataframes]
+
+
+def sedona_tools(metric, eps, min_pts):
+    from sedona.spark import SedonaContext
+    from sedona.spark.stats import dbscan
+
+    settings = {
+        "spark.driver.extraClassPath": str(HOME / JAR),
+        "spark.driver.memory": "8g",
+        "spark.ui.enabled": "false",
+        "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
+        "spark.kryo.registrator": "org.apache.sedona.core.serde.SedonaKryoRegistrator",
+        "spark.sql.shuffle.partitions": str(4 * THREADS),
+    }
+    spark = SedonaContext.create(
+        SedonaContext.builder().master(f"local[{THREADS}]").config(map=settings).getOrCreate()
+    )
+    spark.sparkContext.setCheckpointDir(str(HOME / "checkpoints"))
+
+    def cluster(source, target):
+        rows = spark.read.parquet(source).selectExpr("*", "ST_Point(x, y) AS geometry")
+        dbscan(rows, eps, min_pts, "geometry", use_spheroid=metric == "haversine").drop(
+            "geometry"
+        ).write.parquet(target)
+
+    return [cluster]
+
+
+def time_tools(name, metric):
+    """After one small run, so that the JVM is as warm for one as for the other."""
+    target, seconds = HOME / f"{name}-{metric}", []
+    for tool in {"slabscan": slabscan_tools, "sedona": sedona_tools}[name](
+        metric, *SETTINGS[metric]
+    ):
+        for source in ("warm-up", "input"):
+            shutil.rmtree(target, ignore_errors=True)
+            taken = timed(lambda: tool(str(HOME / f"{source}.parquet"), str(target)))  # noqa: B023
+        seconds.append(taken)
+    print(json.dumps(seconds))
+
+
+if __name__ == "__main__":
+    time_tools(*sys.argv[1:])
