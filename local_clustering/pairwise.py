@@ -123,7 +123,7 @@ def _keep_unsettled(graph: _Graph, pairs: Pairs) -> int:
         one, other = pairs[0, index], pairs[1, index]
         if graph.is_core[one] and graph.is_core[other]:
             _join_if_near(graph, one, other)
-        elif _distance(graph.points, one, other) <= graph.limit:
+        elif _distance(graph.points, one, other, graph.limit) <= graph.limit:
             pairs[0, count], pairs[1, count] = one, other
             count += 1
     return count
@@ -150,8 +150,9 @@ def _compete(contest: Contest, offers: Pairs, within: NDArray) -> None:
     anchors, distances = contest.nearest
     for index in range(offers.shape[1]):
         point, core = offers[0, index], offers[1, index]
-        distance = _distance(contest.points, point, core)
-        within[index] = distance <= min(contest.limits[point], contest.limits[core])
+        limit = min(contest.limits[point], contest.limits[core])
+        distance = _distance(contest.points, point, core, limit)
+        within[index] = distance <= limit
         if not within[index] or distance > distances[point]:
             continue
         is_first = anchors[point] == NOWHERE or contest.ranks[core] < contest.ranks[anchors[point]]
@@ -162,15 +163,17 @@ def _compete(contest: Contest, offers: Pairs, within: NDArray) -> None:
 @inlined
 def _join_if_near(graph: _Graph, one: int, other: int) -> None:
     is_apart = find(graph.parents, one) != find(graph.parents, other)
-    if is_apart and _distance(graph.points, one, other) <= graph.limit:
+    if is_apart and _distance(graph.points, one, other, graph.limit) <= graph.limit:
         union(graph.parents, one, other)
 
 
 @inlined
-def _distance(points: NDArray, one: int, other: int) -> float:
-    """Reduced and Euclidean, summed in the order that the tree's lanes sum it."""
+def _distance(points: NDArray, one: int, other: int, limit: float) -> float:
+    """Reduced and Euclidean, summed in the order that the tree's lanes sum it, up to the limit."""
     reduced = 0.0
     for axis in range(points.shape[1]):
         difference = points[one, axis] - points[other, axis]
         reduced += difference * difference
+        if reduced > limit:
+            break
     return reduced

@@ -20,7 +20,7 @@ TILE = 512
 SAMPLE = 2048
 ORDERING_AXES = 12
 # Measuring a pair costs about this many times as much for each axis as its product does.
-MEASURING_COST = 80
+MEASURING_COST = 40
 
 Pairs = NDArray[np.intp]  # two rows of indices
 

@@ -18,6 +18,9 @@ from .errors import InputError
 from .settings import LARGEST_NUMBER, MAX_MIN_PTS, METRICS, SMALLEST_NUMBER
 from .space import Space, units_per_weight, whole_weights
 
+# Below this, counting the cores and starting the threads takes longer than the work.
+LEAST_VALUES_FOR_THREADS = 100_000
+
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 _MINKOWSKI = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 
@@ -93,7 +96,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         if usable is not None and np.isnan(rows).any():
             raise InputError("Input X contains NaN. Drop or fill those rows first.")
         weights = None if sample_weight is None else _check_sample_weight(sample_weight, rows)
-        if usable is None or usable.all():
+        if usable is None:
             self.labels_, is_core = self._cluster(space, coordinates, weights)
         else:
             # A zero vector has no cosine with anything, and arrays have no null.
@@ -124,7 +127,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
             min_pts,
             space.norm,
             weights,
-            threads=effective_n_jobs(self.n_jobs),
+            threads=effective_n_jobs(self.n_jobs) if coordinates.size > LEAST_VALUES_FOR_THREADS else 1,
         )
         clusters = cluster_slab(slab, KERNELS["exact"])
         return clusters.labels, clusters.is_core

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ GROUP_SPACING = 2.0**400
 GROUP_AXES = 2
 
 _WEIGHT_BITS = 40
+_CACHED_VALUES, _SHORT_ROW = 1 << 15, 8
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,9 @@ class Space:
             self._refuse_huge(coordinates)
             usable = ~np.isnan(coordinates).any(axis=1)
         if self.metric == "cosine":
-            has_direction = coordinates.any(axis=1)
+            has_direction = _by_row(np.logical_or, coordinates != 0)[:, 0]
             usable = has_direction if usable is None else usable & has_direction
+            usable = None if usable.all() else usable
         return usable
 
     def embed(self, coordinates: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -146,7 +149,20 @@ def units_per_weight(min_pts: int) -> float:
 
 
 def _unit_vectors(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
-    # Dividing by the largest entry first keeps the squares in range.
-    vectors = np.ascontiguousarray(vectors / np.abs(vectors).max(axis=1, keepdims=True))
-    vectors /= np.sqrt(np.square(vectors).sum(axis=1, keepdims=True))
-    return vectors
+    vectors = np.ascontiguousarray(vectors)
+    units = np.empty_like(vectors)
+    # A few rows at a time, which stay in the cache through all the steps.
+    step = _CACHED_VALUES // vectors.shape[1] + 1
+    for start in range(0, len(vectors), step):
+        rows = vectors[start : start + step]
+        # Dividing by the largest entry first keeps the squares in range.
+        rows = rows / _by_row(np.maximum, np.abs(rows))
+        np.divide(rows, np.sqrt(_by_row(np.add, rows * rows)), out=units[start : start + step])
+    return units
+
+
+def _by_row(operation: np.ufunc, rows: NDArray) -> NDArray:
+    """NumPy is slow to reduce many short rows, so those go column by column."""
+    if rows.shape[1] > _SHORT_ROW:
+        return operation.reduce(rows, axis=1, keepdims=True)
+    return reduce(operation, rows.T)[:, None]

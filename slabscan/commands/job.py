@@ -25,7 +25,7 @@ from ..pipeline.table import Table
 from ..progress import Progress
 from ..reports.summary import aligned
 from .compile import compile_meanwhile
-from .spark import job_session
+from .spark import is_submitted, job_session
 
 OUTPUT, CLUSTERS, REPORT, MODEL = "--output", "--clusters", "--report", "--save-model"
 
@@ -91,13 +91,14 @@ class Job:
 @contextmanager
 def start_job(flags: Namespace) -> Iterator[Job]:
     """Checks all that it can before Spark starts, and leaves nothing staged behind."""
-    source, progress = _input(flags), Progress(sys.stderr, flags.verbose)
+    # spark-submit pipes our output, so there the phases go line by line.
+    source, progress = _input(flags), Progress(sys.stderr, flags.verbose or is_submitted())
     paths = {
         flag: getattr(flags, flag[2:].replace("-", "_"), None)
         for flag in (OUTPUT, CLUSTERS, REPORT, MODEL)
     }
     given = {flag: path for flag, path in paths.items() if path}
-    if all(map(is_surely_local, [*given.values(), source.path or ""])) and not flags.conf:
+    if not is_submitted() and all(map(is_surely_local, [*given.values(), source.path or ""])) and not flags.conf:
         _checked_outputs(flags, source, given, None)
     compile_meanwhile()
     with job_session(flags.master, dict(flags.conf), flags.verbose) as spark, explained_failures():

@@ -50,12 +50,15 @@ def job_session(
             spark.stop()
 
 
+def is_submitted() -> bool:
+    return "PYSPARK_GATEWAY_PORT" in os.environ
+
+
 def start_spark(master: str | None, settings: dict[str, str], verbose: bool) -> SparkSession:
     if master and master.startswith("sc://"):
         runtime = {key: value for key, value in DEFAULTS.items() if key.startswith("spark.sql.")}
         return SparkSession.builder.remote(master).config(map={**runtime, **settings}).getOrCreate()
-    is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-    own = {} if is_submitted else _launch_settings(master or "local[*]")
+    own = {} if is_submitted() else _launch_settings(master or "local[*]")
     given = {**own, **settings, **({"spark.master": master} if master else {})}
     _start_jvm(given, verbose)
     conf = SparkConf()

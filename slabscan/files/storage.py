@@ -176,8 +176,7 @@ Location: TypeAlias = LocalPath | HadoopPath
 def is_surely_local(path: str) -> bool:
     """Whether that is known before Spark starts: Hadoop may have another default file system."""
     has_hadoop = any(name in os.environ for name in ("HADOOP_CONF_DIR", "SPARK_CONF_DIR"))
-    is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-    return path.startswith("file:") or not (_SCHEME.match(path) or has_hadoop or is_submitted)
+    return path.startswith("file:") or not (_SCHEME.match(path) or has_hadoop)
 
 
 def locate(path: str, spark: "SparkSession | None") -> Location:

@@ -104,5 +104,5 @@ def test_executors_without_this_slabscan_are_named(cluster, scene, tmp_path, pac
     command.insert(1, f"--conf=spark.executorEnv.PYTHONPATH={tmp_path}")
     done = subprocess.run(command, env=environment(), capture_output=True, text=True)
     assert done.returncode == 1
-    assert message in done.stderr
-    assert "Traceback" not in done.stderr
+    assert message in done.stdout
+    assert "Traceback" not in done.stdout
