@@ -127,7 +127,9 @@ class DBSCAN(ClusterMixin, BaseEstimator):
             min_pts,
             space.norm,
             weights,
-            threads=effective_n_jobs(self.n_jobs) if coordinates.size > LEAST_VALUES_FOR_THREADS else 1,
+            threads=effective_n_jobs(self.n_jobs)
+            if coordinates.size > LEAST_VALUES_FOR_THREADS
+            else 1,
         )
         clusters = cluster_slab(slab, KERNELS["exact"])
         return clusters.labels, clusters.is_core

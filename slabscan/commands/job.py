@@ -25,7 +25,7 @@ from ..pipeline.table import Table
 from ..progress import Progress
 from ..reports.summary import aligned
 from .compile import compile_meanwhile
-from .spark import is_submitted, job_session
+from .spark import QUICK_START, is_submitted, job_session
 
 OUTPUT, CLUSTERS, REPORT, MODEL = "--output", "--clusters", "--report", "--save-model"
 
@@ -98,10 +98,15 @@ def start_job(flags: Namespace) -> Iterator[Job]:
         for flag in (OUTPUT, CLUSTERS, REPORT, MODEL)
     }
     given = {flag: path for flag, path in paths.items() if path}
-    if not is_submitted() and all(map(is_surely_local, [*given.values(), source.path or ""])) and not flags.conf:
+    if (
+        not is_submitted()
+        and all(map(is_surely_local, [*given.values(), source.path or ""]))
+        and not flags.conf
+    ):
         _checked_outputs(flags, source, given, None)
+        settings = QUICK_START if source.is_small() else {}
     compile_meanwhile()
-    with job_session(flags.master, dict(flags.conf), flags.verbose) as spark, explained_failures():
+    with job_session(flags.master, settings, flags.verbose) as spark, explained_failures():
         outputs = _checked_outputs(flags, source, given, spark)
         try:
             yield Job(spark, source, outputs, progress, getattr(flags, "overwrite", False))

@@ -31,6 +31,8 @@ DEFAULTS = {
     "spark.shuffle.compress": "false",
     "spark.buffer.size": str(1 << 20),
 }
+# A small job is over before the JVM's optimising compiler could pay for itself.
+QUICK_START = {"spark.driver.extraJavaOptions": "-XX:+UseSerialGC -XX:TieredStopAtLevel=1"}
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from itertools import accumulate
 
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
@@ -25,6 +26,7 @@ _UNREADABLE = {
     b"ARROW1": "an Arrow file",
     b"\x89HDF": "an HDF5 file",
 }
+SMALL_BYTES = 4 << 20
 _CORRUPT = "slabscan corrupt line"
 
 
@@ -53,6 +55,11 @@ class Input:
         if not places and self.is_files:
             raise InputError(f"There is no input at {place}. Check the path.")
         return places
+
+    def is_small(self) -> bool:
+        """Whether it is a few megabytes of local files."""
+        sizes = accumulate(file.size() for file in data_files(self.places(None)))
+        return self.is_files and all(size < SMALL_BYTES for size in sizes)
 
     def would_read(self, place: Location, spark: SparkSession | None) -> bool:
         """Whether the path, as a pattern, matches a place that need not exist yet."""
@@ -88,7 +95,8 @@ class Input:
     def _open_text(
         self, spark: SparkSession, places: list[Location], wanted: Sequence[str]
     ) -> Table:
-        files, partitions = [], {}
+        files: list[Location] = []
+        partitions: dict[str, None] = {}
         for place in places:
             for file in data_files([place]):
                 files.append(file)

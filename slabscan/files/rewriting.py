@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from ..errors import InputError, SlabscanError
 from ..pipeline.failures import CHANGED_INPUT
 from ..pipeline.labels import ABSENT, MISSING, Labelling, Renumbering
-from ..pipeline.messages import Kind, Message, collect_reports, from_messages
+from ..pipeline.messages import Kind, Message
 from ..pipeline.pieces import Piece
 from .parquet import PIECE_BYTES, PIECE_ROWS, SPARK_SCHEMA
 from .storage import LocalPath
@@ -32,7 +32,7 @@ def rewrite(
 ) -> None:
     target.path.mkdir(parents=True)
     stage = partial(_rewrite_pieces, pieces, labelling.renumbering, names, target.path)
-    written = collect_reports(from_messages(labelling.at_home(), stage))
+    written = labelling.at_home().through(stage).reports()
     for unfinished in target.path.glob(".*"):
         unfinished.unlink(missing_ok=True)
     if not len(written) == len(pieces) == len(list(target.path.iterdir())):

@@ -17,7 +17,8 @@ from local_clustering.duplicates import distinct_rows
 
 from .failures import CHANGED_INPUT
 from .labels import ABSENT, NOISE, Labelling, Renumbering
-from .messages import Batches, bodies, run_on_executors
+from .mail import Bodies
+from .messages import Batches
 from .resources import Resources
 from .source import Source, plain_name
 
@@ -66,14 +67,14 @@ def _decoded(code: Column) -> list[Column]:
 def _by_position(labelling: Labelling) -> tuple[DataFrame, Column, Column]:
     stage = partial(_position_buckets, labelling.renumbering)
     return (
-        run_on_executors(labelling.at_home(), stage, "bucket long, codes array<int>"),
+        labelling.at_home().as_rows(stage, "bucket long, codes array<int>"),
         F.shiftright("key0", POSITION_BITS),
         F.expr(f"get(codes, cast(key0 & {2**POSITION_BITS - 1} AS int))"),
     )
 
 
-def _position_buckets(renumbering: Renumbering, batches: Batches) -> Batches:
-    for run, codes in renumbering.codes_by_run(bodies(batches)):
+def _position_buckets(renumbering: Renumbering, bodies: Bodies) -> Batches:
+    for run, codes in renumbering.codes_by_run(bodies):
         starts = np.arange(0, len(codes), 2**POSITION_BITS)
         lists = pa.ListArray.from_arrays(np.append(starts, len(codes)).astype(np.int32), codes)
         yield pa.record_batch([pa.array(run + starts >> POSITION_BITS), lists], ["bucket", "codes"])
@@ -86,14 +87,14 @@ def _by_hash(labelling: Labelling) -> tuple[DataFrame, Column, Column]:
     stage = partial(_hash_buckets, labelling.renumbering, count)
     schema = "bucket long, codes array<int>, tags array<long>"
     return (
-        run_on_executors(labelling.at_home(), stage, schema),
+        labelling.at_home().as_rows(stage, schema),
         F.pmod("key0", F.lit(count)),
         F.expr("get(codes, cast(array_position(tags, key1) AS int) - 1)"),
     )
 
 
-def _hash_buckets(renumbering: Renumbering, count: int, batches: Batches) -> Batches:
-    parts = list(bodies(batches))
+def _hash_buckets(renumbering: Renumbering, count: int, bodies: Bodies) -> Batches:
+    parts = list(bodies)
     if not parts:
         return
     keys = np.concatenate([part.keys for part in parts])

@@ -14,7 +14,7 @@ from local_clustering.k_distance import Neighbours, gather_neighbours
 
 from ..space import GROUP_SPACING
 from .blocks import Packer, collapse
-from .messages import Batches, Kind, Message, collect_reports, deliver, from_messages
+from .messages import Batches, Kind, Message
 from .resources import task_threads
 from .sampling import Sample
 from .scanning import Scan
@@ -49,7 +49,7 @@ def measure_curve(scan: Scan, packer: Packer, sample: Sample) -> Curve:
     if not len(probes):
         return Curve(probes, np.empty(0))
     found = scan.run(partial(_search_partition, packer, probes))
-    (neighbours,) = collect_reports(from_messages(deliver(found, 1), _join))
+    (neighbours,) = found.delivered(1, Kind.POINTS).through(_join).reports()
     return Curve.of(probes, neighbours.k_distances(packer.space.norm))
 
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pyspark.sql import DataFrame
 
-from .messages import Kind, Message, deliver, of_kind
+from .mail import Mail
+from .messages import Kind, Message
 from .pieces import Piece
 
 # A code is twice the cluster, plus one for a core point; or one of these.
@@ -129,10 +129,10 @@ NO_RENUMBERING = Renumbering(np.empty(0, np.int64), np.empty(0, np.int32))
 class Labelling:
     """The label of every row, not yet attached to it."""
 
-    messages: DataFrame
+    mail: Mail
     homes: Homes
     renumbering: Renumbering
     rows: int
 
-    def at_home(self) -> DataFrame:
-        return deliver(of_kind(self.messages, Kind.LABELS, Kind.FAILURE), self.homes.count)
+    def at_home(self) -> Mail:
+        return self.mail.delivered(self.homes.count, Kind.LABELS)

@@ -2,23 +2,19 @@
 
 import io
 import pickle
-import uuid
 from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
-from .. import __version__
 from ..errors import SlabscanError
-from .failures import SETUP_MARK, explained_failures
 
 Batches = Iterator[pa.RecordBatch]
 
+SCHEMA = "kind tinyint, address int, body binary"
 BATCH_BYTES = 1 << 18
 
 
@@ -36,75 +32,25 @@ class Message(NamedTuple):
     address: int = 0  # modulo the number of partitions
 
 
-def from_rows(rows: DataFrame, stage: Callable[[Batches], Iterable[Message]]) -> DataFrame:
-    """Run a stage on each partition. An error of ours becomes a message, and fails no task."""
-    return run_on_executors(rows, partial(_send, stage), "kind tinyint, address int, body binary")
-
-
-def from_messages(
-    messages: DataFrame, stage: Callable[[Iterator[Any]], Iterable[Message]]
-) -> DataFrame:
-    return from_rows(messages, partial(_receive, stage))
-
-
-def deliver(messages: DataFrame, partitions: int) -> DataFrame:
-    return messages.repartition(partitions, "address")
-
-
-def of_kind(messages: DataFrame, *kinds: Kind) -> DataFrame:
-    return messages.where(F.col("kind").isin(*map(int, kinds)))
-
-
-def collect_reports(messages: DataFrame) -> list[Any]:
-    with explained_failures():
-        rows = of_kind(messages, Kind.REPORT, Kind.FAILURE).select("body").collect()
-    return [_opened(row["body"]) for row in rows]
+def sent(stage: Callable[[Batches], Iterable[Message]], batches: Batches) -> Batches:
+    """A stage's messages as rows. An error of ours becomes a message too, and fails no task."""
+    try:
+        yield from _batched(stage(batches))
+    except SlabscanError as error:
+        yield from _batched([Message(Kind.FAILURE, error)])
 
 
 def bodies(batches: Batches) -> Iterator[Any]:
     for batch in batches:
         for body in batch["body"]:
-            yield _opened(body.as_buffer())
+            yield opened(body.as_buffer())
 
 
-def run_on_executors(
-    rows: DataFrame, stage: Callable[[Batches], Batches], schema: str
-) -> DataFrame:
-    # The mark keeps Spark from serving this run out of an earlier run's cache.
-    parcel, version = pickle.dumps((stage, uuid.uuid4())), __version__
-
-    # Spark ships a nested function by value, so it runs even where the package is missing.
-    def run(batches: Batches) -> Batches:
-        import slabscan
-
-        if slabscan.__version__ != version:
-            raise RuntimeError(
-                f"{SETUP_MARK}The driver has slabscan {version}, but an executor has "
-                f"{slabscan.__version__}."
-            )
-        return pickle.loads(parcel)[0](batches)
-
-    return rows.mapInArrow(run, schema)
-
-
-def _opened(parcel: Any) -> Any:
+def opened(parcel: Any) -> Any:
     body = pickle.loads(parcel)
     if isinstance(body, SlabscanError):
         raise body
     return body
-
-
-def _receive(
-    stage: Callable[[Iterator[Any]], Iterable[Message]], batches: Batches
-) -> Iterable[Message]:
-    return stage(bodies(batches))
-
-
-def _send(stage: Callable[[Batches], Iterable[Message]], batches: Batches) -> Batches:
-    try:
-        yield from _batched(stage(batches))
-    except SlabscanError as error:
-        yield from _batched([Message(Kind.FAILURE, error)])
 
 
 def _batched(messages: Iterable[Message]) -> Batches:

@@ -18,7 +18,7 @@ from ..progress import Progress
 from ..space import Space
 from .blocks import Block, Packer, join_blocks
 from .labels import NO_RENUMBERING, NOISE, Homes, Labelling
-from .messages import Batches, Kind, Message, collect_reports, deliver, from_messages
+from .messages import Batches, Kind, Message
 from .planning import Planning
 from .resources import Resources, task_threads
 from .sampling import Sample, draw_sample
@@ -62,6 +62,9 @@ def predict(
     core_packer = Packer(cores.layout, space, 1)
     with scanning(source) as scan, scanning(cores) as core_scan:
         with progress.phase("sample"):
+            few, few_cores = (each.on_driver(len(space.names)) for each in (scan, core_scan))
+            if few and few_cores:
+                scan, core_scan = few, few_cores
             sample = draw_sample(scan, packer)
             both = _together(sample, draw_sample(core_scan, core_packer))
         with progress.phase("plan"):
@@ -72,10 +75,11 @@ def predict(
             )
             rows = ship(scan, packer, Plan(plan.root, overlap=0), homes)
             known = core_scan.run(partial(_ship_cores, core_packer, plan))
+            shipped = rows.joined(known).delivered(plan.slab_count, Kind.POINTS, Kind.LABELS)
             threads = resources.executor_cores if plan.slab_count == 1 else 1
             work = _PredictWork(plan, space, homes, threads)
-            labels = caches.keep(from_messages(deliver(rows.union(known), plan.slab_count), work))
-            tally = Tally(*map(sum, zip(Tally(0, 0), *collect_reports(labels), strict=True)))
+            labels = shipped.through(work).kept(caches)
+            tally = Tally(*map(sum, zip(Tally(0, 0), *labels.reports(), strict=True)))
     return Prediction(source, Labelling(labels, homes, NO_RENUMBERING, sample.rows), tally, caches)
 
 

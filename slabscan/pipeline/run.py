@@ -20,8 +20,9 @@ from .blocks import Packer
 from .clustering import SlabReport, SlabWork
 from .curve import Curve, choose_probes, measure_curve
 from .labels import Homes, Labelling
+from .mail import Mail
 from .merging import MergeReport, MergeWork
-from .messages import Kind, collect_reports, deliver, from_messages, of_kind
+from .messages import Kind
 from .numbering import cluster_offsets, renumber
 from .planning import SLAB_POINTS, Planning
 from .resources import Resources
@@ -79,6 +80,8 @@ def cluster(
     _check_kernel(kernel, settings, source.layout.dimensions)
     with scanning(source) as scan:
         with progress.phase("sample"):
+            if not settings.slabs:
+                scan = scan.on_driver(source.layout.dimensions) or scan
             packer = make_packer(source, scan, settings)
             sample = draw_sample(scan, packer, settings.slabs)
         with progress.phase("plan"):
@@ -100,9 +103,11 @@ def cluster(
                 threads=resources.executor_cores if plan.slab_count == 1 else 1,
                 probes=_probes_to_draw(sample, settings) if with_curve and not curve else None,
             )
-            shipped = deliver(ship(scan, packer, plan, homes), plan.slab_count)
-            clustered = caches.keep(from_messages(shipped, work))
-            slabs = sorted(collect_reports(clustered), key=lambda report: report.slab)
+            shipped = ship(scan, packer, plan, homes).delivered(
+                plan.slab_count, Kind.POINTS, Kind.LABELS
+            )
+            clustered = shipped.through(work).kept(caches)
+            slabs = sorted(clustered.reports(), key=lambda report: report.slab)
     with progress.phase("merge"):
         labels, merges = _merge(clustered, slabs, homes, resources, caches)
         renumbering, sizes = renumber(slabs, merges, packer.space.group_axes)
@@ -136,20 +141,20 @@ def _check_kernel(kernel: Kernel, settings: Settings, dimensions: int) -> None:
 
 
 def _merge(
-    clustered: DataFrame,
+    clustered: Mail,
     slabs: list[SlabReport],
     homes: Homes,
     resources: Resources,
     caches: Caches,
-) -> tuple[DataFrame, list[MergeReport]]:
+) -> tuple[Mail, list[MergeReport]]:
     """All the labels, and what the shared points have shown."""
     shared = sum(report.shared for report in slabs)
     if not shared:
         return clustered, []
     tasks = min(len(slabs), max(resources.cores, shared // SLAB_POINTS))
-    sightings = deliver(of_kind(clustered, Kind.SHARED), tasks)
-    merged = caches.keep(from_messages(sightings, MergeWork(cluster_offsets(slabs), homes)))
-    return clustered.union(merged), collect_reports(merged)
+    work = MergeWork(cluster_offsets(slabs), homes)
+    merged = clustered.delivered(tasks, Kind.SHARED).through(work).kept(caches)
+    return clustered.joined(merged), merged.reports()
 
 
 def _probes_to_draw(sample: Sample, settings: Settings) -> NDArray[np.float64] | None:

@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 from local_clustering.order import lexicographic_order
 
 from .blocks import Block, Packer, collapse, join_blocks
-from .failures import explained_failures
-from .messages import Batches, Kind, Message, collect_reports
+from .messages import Batches, Kind, Message
 from .scanning import Scan
 from .source import fingerprint
 
@@ -34,8 +33,7 @@ class Sample:
 
 
 def draw_sample(scan: Scan, packer: Packer, slabs: int | None = None) -> Sample:
-    with explained_failures():
-        rows = scan.count()
+    rows = scan.rows
     wanted = max(LEAST_POINTS, rows // ROWS_PER_POINT, 200 * (slabs or 0))
     wanted = min(wanted, MOST_VALUES // packer.layout.dimensions)
     step = max(1, rows // wanted)
@@ -45,7 +43,7 @@ def draw_sample(scan: Scan, packer: Packer, slabs: int | None = None) -> Sample:
             if step == 1
             else Scan(scan.points.where(fingerprint(packer.layout, 0) % step == 0))
         )
-        blocks = collect_reports(drawn.run(partial(_distinct_blocks, packer)))
+        blocks = drawn.run(partial(_distinct_blocks, packer)).reports()
         if not blocks:
             blocks = [
                 Block(np.empty((0, 1), np.int64), np.empty((0, len(packer.space.axis_names))))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .blocks import Packer
-from .messages import Batches, Kind, Message, collect_reports
+from .messages import Batches, Kind, Message
 from .sampling import draw_sample
 from .scanning import Scan
 
@@ -25,7 +25,7 @@ def standard_deviations(scan: Scan, packer: Packer) -> tuple[float, ...]:
         return (1.0,) * packer.layout.dimensions
     # Moments about the median, so that a far origin costs no precision.
     stage = partial(_moments, packer, np.median(sample, axis=0))
-    moments = np.sum(collect_reports(scan.run(stage)), axis=0)
+    moments = np.sum(scan.run(stage).reports(), axis=0)
     variances = (squares / count - (total / count) ** 2 for count, total, squares in moments)
     return tuple(math.sqrt(max(variance, 0)) or 1.0 for variance in variances)
 

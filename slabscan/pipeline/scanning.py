@@ -3,13 +3,15 @@
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from .messages import Batches, Message, from_rows
+from .failures import explained_failures
+from .mail import DriverMail, Mail, SparkMail
+from .messages import Batches, Message
 from .pieces import Piece
 from .resources import Resources
 from .session import batch_bytes, kept_if_costly
@@ -20,6 +22,8 @@ UNMEASURED = 2**31 - 1
 # Where only messages cross, small batches stay in the processor's cache.
 SMALL_BATCHES = 1 << 20
 
+DRIVER_ROWS_SETTING, DRIVER_ROWS, DRIVER_VALUES = "spark.slabscan.driverRows", 50_000, 400_000
+
 Stage = Callable[[Batches], Iterable[Message]]
 
 
@@ -29,11 +33,38 @@ class Scan:
 
     points: DataFrame
 
-    def count(self) -> int:
-        return self.points.count()
+    @cached_property
+    def rows(self) -> int:
+        with explained_failures():
+            return self.points.count()
 
-    def run(self, stage: Stage) -> DataFrame:
-        return from_rows(self.points, stage)
+    def run(self, stage: Stage) -> Mail:
+        return SparkMail.sent_from(self.points, stage)
+
+    def on_driver(self, dimensions: int) -> "Scan | None":
+        """The same points, if they are as few as a sample, which the driver holds anyway."""
+        allowed = int(self.points.sparkSession.conf.get(DRIVER_ROWS_SETTING, None) or DRIVER_ROWS)
+        most = min(allowed, DRIVER_VALUES // dimensions)
+        if not most or not hasattr(self.points, "toArrow"):
+            return None
+        scan = _DriverScan(self.points, self._head(most + 1))
+        return scan if 0 < scan.rows <= most else None
+
+    def _head(self, rows: int) -> list[pa.RecordBatch]:
+        with explained_failures():
+            return self.points.limit(rows).toArrow().to_batches()
+
+
+@dataclass(frozen=True)
+class _DriverScan(Scan):
+    batches: list[pa.RecordBatch]
+
+    @cached_property
+    def rows(self) -> int:
+        return sum(map(len, self.batches))
+
+    def run(self, stage: Stage) -> Mail:
+        return DriverMail(self.points.sparkSession, list(stage(iter(self.batches))))
 
 
 @dataclass(frozen=True)
@@ -44,12 +75,17 @@ class ArrowScan(Scan):
     columns: dict[str, str]  # from the layout's name to the files'
     tasks: int
 
-    def count(self) -> int:
+    @cached_property
+    def rows(self) -> int:
         return sum(piece.rows for piece in self.pieces)
 
-    def run(self, stage: Stage) -> DataFrame:
+    def run(self, stage: Stage) -> Mail:
         numbers = self.points.sparkSession.range(len(self.pieces), numPartitions=self.tasks)
-        return from_rows(numbers, partial(_on_pieces, self.pieces, self.columns, stage))
+        return SparkMail.sent_from(numbers, partial(_on_pieces, self.pieces, self.columns, stage))
+
+    def _head(self, rows: int) -> list[pa.RecordBatch]:
+        pieces = self.pieces if self.rows < rows else ()
+        return [batch for piece in pieces for batch in _points(piece, self.columns)]
 
 
 @contextlib.contextmanager

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pyspark.sql import DataFrame
 
 from partitioning.plan import Plan
 
 from .blocks import Block, Packer, collapse, join_blocks
 from .labels import MISSING, Homes, Twins
+from .mail import Mail
 from .messages import Batches, Kind, Message
 from .scanning import Scan
 
@@ -24,7 +24,7 @@ class Shipment(NamedTuple):
     roles: NDArray[np.uint8]  # INNER and SHARED points are owned; other slabs see the SHARED too
 
 
-def ship(scan: Scan, packer: Packer, plan: Plan, homes: Homes) -> DataFrame:
+def ship(scan: Scan, packer: Packer, plan: Plan, homes: Homes) -> Mail:
     return scan.run(partial(ship_partition, packer, plan, homes))
 
 

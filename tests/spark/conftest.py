@@ -16,9 +16,10 @@ def spark(request, tmp_path_factory):
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     home = tmp_path_factory.mktemp("spark")
     settings = {"spark.sql.warehouse.dir": str(home / "warehouse"), "spark.driver.memory": "2g"}
+    # Small inputs run on the driver in the plain run, and on the executors under Connect and 3.5.
     if request.config.getoption("--connect"):
         with connect_server(home, settings) as address:
-            session = start_spark(address, {}, verbose=False)
+            session = start_spark(address, {"spark.slabscan.driverRows": "0"}, verbose=False)
             yield session
             session.stop()
     else:

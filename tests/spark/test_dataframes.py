@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 
 import slabscan
 from slabscan import InputError, PartitioningError
-from slabscan.pipeline.messages import _hashing_to, deliver
+from slabscan.pipeline.messages import _hashing_to
 from slabscan.settings import KERNEL_NAMES
 
 from .. import oracle, stages
@@ -281,7 +281,12 @@ def test_each_address_has_a_partition_of_its_own(spark):
     hashed = spark.createDataFrame(
         [(n, _hashing_to(n)) for n in range(300)], "wanted int, address int"
     )
-    assert deliver(hashed, 37).where(F.spark_partition_id() == F.col("wanted") % 37).count() == 300
+    assert (
+        hashed.repartition(37, "address")
+        .where(F.spark_partition_id() == F.col("wanted") % 37)
+        .count()
+        == 300
+    )
 
 
 def test_the_settings_are_left_as_found(spark):
