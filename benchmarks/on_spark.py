@@ -75,11 +75,13 @@ def against_the_copy():
     narrow = skewed_table("narrow", ROWS)
     with session() as spark:
 
-        def dataframes():
-            rows = slabscan.dbscan(
-                spark.read.parquet(str(narrow)), ["x", "y"], eps=EPS, min_pts=MIN_PTS
-            )
-            rows.write.parquet(str(OUT))
+        def dataframes(condition):
+            def work():
+                rows = spark.read.parquet(str(narrow))
+                rows = rows.where(condition) if condition else rows
+                slabscan.dbscan(rows, ["x", "y"], eps=EPS, min_pts=MIN_PTS).write.parquet(str(OUT))
+
+            return work
 
         for name, variant, work, eps in [
             ("id, x, y", "narrow", [], EPS),
@@ -87,7 +89,13 @@ def against_the_copy():
             ("20 further columns", "wide", [], EPS),
             ("from CSV", "csv", [], EPS),
             ("id, x, y, by Spark's own writer", "narrow", ["--option", "mergeSchema=true"], EPS),
-            ("id, x, y, by `slabscan.dbscan`", "narrow", dataframes, EPS),
+            ("id, x, y, by `slabscan.dbscan`", "narrow", dataframes(None), EPS),
+            (
+                "the same behind a filter, so joined by coordinates",
+                "narrow",
+                dataframes("id >= 0"),
+                EPS,
+            ),
         ]:
             source = skewed_table(variant, ROWS)
             plain, ours = medians(

@@ -6,10 +6,10 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from .errors import InputError
+from .files.parquet import as_table
 from .model import Model, build_model
 from .pipeline.attaching import attach
 from .pipeline.run import Outcome, cluster
-from .pipeline.table import Table
 from .progress import Progress
 from .reports.cluster_table import cluster_table
 from .reports.summary import Summary, summarise
@@ -97,7 +97,7 @@ def fit(
             "For arrays and pandas, use slabscan.sklearn.DBSCAN."
         )
     progress = Progress()
-    return Clustering(cluster(Table(df), settings, progress), progress)
+    return Clustering(cluster(as_table(df), settings, progress), progress)
 
 
 def dbscan(

@@ -12,6 +12,7 @@ from pyspark.sql import functions as F
 from partitioning.plan import Leaf, Node, node_from_json
 
 from .errors import InputError
+from .files.parquet import as_table
 from .geography import check_column_names
 from .names import check_free
 from .pipeline.attaching import attach
@@ -97,7 +98,7 @@ class Model:
         self, df: DataFrame, columns: Names | None, group_by: Names | None, name: str
     ) -> DataFrame:
         check_free([name], df.columns)
-        prediction = self._run(Table(df), columns, group_by, Progress())
+        prediction = self._run(as_table(df), columns, group_by, Progress())
         return prediction.caches.tie_to(attach(prediction.source, prediction.labelling, [name]))
 
     def _run(
@@ -123,8 +124,11 @@ class Model:
             stored[: len(group_by)],
             dimensions=len(self._space.names),
         )
-        source = prepare(table, columns, group_by, dimensions=len(self._space.names))
-        space = replace(self._space, group_axes=len(source.layout.groups))
+        types = [field.dataType for field in self.core_points.schema.fields[: len(group_by)]]
+        source = prepare(
+            table, columns, group_by, dimensions=len(self._space.names), group_types=types
+        )
+        space = replace(self._space, group_axes=source.layout.group_axes)
         return predict(source, cores, space, self._regions, progress)
 
 

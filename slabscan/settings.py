@@ -87,8 +87,8 @@ class Settings:
         return f"{self.prefix}cluster", f"{self.prefix}is_core"
 
     @property
-    def wanted_columns(self) -> list[str]:
-        return [*self.columns, *self.group_by, *([self.weight] if self.weight else [])]
+    def other_columns(self) -> list[str]:
+        return [*self.group_by, *([self.weight] if self.weight else [])]
 
     def _check_combination(self) -> None:
         if self.weight and self.kernel in ("fdbscan", "gfdbscan"):

@@ -17,7 +17,7 @@ from .job import CLUSTERS, MODEL, OUTPUT, REPORT, Job, start_job
 
 def run(flags: Namespace, settings: Settings) -> str:
     with start_job(flags) as job:
-        table = job.read(settings.wanted_columns)
+        table = job.read(settings.columns, settings.other_columns)
         outcome = cluster(table, settings, job.progress, with_curve=REPORT in job.outputs)
         try:
             usable = sum(slab.rows for slab in outcome.slabs)

@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
@@ -15,6 +15,7 @@ from ..files.outputs import Output, check_apart, summary_text
 from ..files.parquet import in_pieces
 from ..files.reading import Input, with_positions
 from ..files.rewriting import rewrite
+from ..files.staging import as_parquet
 from ..files.storage import LocalPath, Location, is_surely_local, locate, locate_uri
 from ..files.writing import write_table
 from ..pipeline.attaching import attach
@@ -38,15 +39,20 @@ class Job:
     progress: Progress
     overwrite: bool
 
-    def read(self, wanted: Sequence[str]) -> Table:
+    def read(self, coordinates: tuple[str, ...], others: Sequence[str]) -> Table:
         with self.progress.phase("open"), blaming(self.input.path or self.input.table or ""):
-            table, file_format = self.input.open(self.spark, wanted)
+            table, file_format = self.input.open(self.spark, [*coordinates, *others])
             output = self.outputs.get(OUTPUT)
             if file_format is None:
                 self._keep_clear_of_files(table.rows)
                 return table
             if output is None or output.is_file:
-                return with_positions(replace(table, number_columns=()))
+                return with_positions(table)
+            if file_format == "csv":
+                table, file_format = (
+                    as_parquet(table, coordinates, output.staging.child("input")),
+                    "parquet",
+                )
             is_mounted = file_format == "parquet" and isinstance(output.place, LocalPath)
             pieces = in_pieces(table) if is_mounted and not self.input.options else None
             return pieces or with_positions(table)
@@ -97,7 +103,7 @@ def start_job(flags: Namespace) -> Iterator[Job]:
         flag: getattr(flags, flag[2:].replace("-", "_"), None)
         for flag in (OUTPUT, CLUSTERS, REPORT, MODEL)
     }
-    given = {flag: path for flag, path in paths.items() if path}
+    given, settings = {flag: path for flag, path in paths.items() if path}, dict(flags.conf)
     if (
         not is_submitted()
         and all(map(is_surely_local, [*given.values(), source.path or ""]))

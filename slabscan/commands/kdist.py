@@ -21,7 +21,9 @@ HEADROOM = 2.5
 
 def run(flags: Namespace, settings: Settings) -> str:
     with start_job(flags) as job:
-        source = prepare(job.read(settings.wanted_columns), settings.columns, settings.group_by)
+        source = prepare(
+            job.read(settings.columns, settings.other_columns), settings.columns, settings.group_by
+        )
         with scanning(source) as scan, job.progress.phase("measure"):
             packer = make_packer(source, scan, settings)
             curve = measure_curve(scan, packer, draw_sample(scan, packer))

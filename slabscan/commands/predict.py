@@ -18,7 +18,7 @@ def run(flags: Namespace) -> str:
         model = Model.load(job.spark, locate(flags.model, job.spark).literal)
         if stored := in_pieces(Table(model.core_points)):
             model = replace(model, _pieces=stored.pieces)
-        table = job.read([*(flags.columns or model.columns), *(flags.group_by or model.group_by)])
+        table = job.read(tuple(flags.columns or model.columns), flags.group_by or model.group_by)
         names = (f"{flags.prefix}cluster",)
         check_free(names, table.columns)
         source, labelling, tally, caches = model._run(

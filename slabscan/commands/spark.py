@@ -20,6 +20,7 @@ HEAP_SHARE, LEAST_HEAP_MB, MOST_HEAP_MB = 0.35, 1024, 31 * 1024
 DEFAULTS = {
     "spark.app.name": "slabscan",
     "spark.sql.session.timeZone": "UTC",
+    "spark.sql.execution.arrow.pyspark.enabled": "true",
     "spark.sql.broadcastTimeout": "86400",
     # It takes the optimiser seconds on a text file's checks, and finds nothing.
     "spark.sql.constraintPropagation.enabled": "false",

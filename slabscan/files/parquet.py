@@ -1,15 +1,20 @@
-"""Decides whether Arrow may stand in for Spark on a Parquet input, and divides it into pieces."""
+"""Parquet numbers its own rows, and on a mounted file system Arrow may stand in for Spark."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import pyarrow.parquet as pq
-from pyspark.sql import Column
+from pyspark.errors import AnalysisException
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from ..names import matching_columns
 from ..pipeline.labels import ROW_BITS
 from ..pipeline.pieces import Piece
+from ..pipeline.resources import is_classic
 from ..pipeline.table import POSITION, Table
 from .storage import locate_uri
 
@@ -29,15 +34,52 @@ def in_pieces(table: Table) -> Table | None:
     footers = list(map(pq.read_metadata, paths))
     if not _is_plain(footers, table.columns):
         return None
-    names = F.split(F.lit("/".join(uri.rpartition("/")[2] for uri in uris)), "/")
-    starts = spark.sql("VALUES 0").select(F.transform(names, _file_position)).collect()[0][0]
+    starts = _file_starts(spark, uris)
+    if not starts:
+        return None
     pieces = tuple(
         piece for file in zip(starts, paths, footers, strict=True) for piece in _pieces(*file)
     )
-    if len(set(starts)) < len(starts) or not pieces:
+    return replace(_with_row_numbers(table), pieces=pieces) if pieces else None
+
+
+def as_table(rows: DataFrame) -> Table:
+    """With positions, which make the join quicker, if the rows are whole Parquet files."""
+    table = Table(rows)
+    if _is_whole_parquet(rows) and _file_starts(rows.sparkSession, rows.inputFiles()):
+        with suppress(AnalysisException):  # a view hides the files' metadata
+            return _with_row_numbers(table)
+    return table
+
+
+def _is_whole_parquet(rows: DataFrame) -> bool:
+    if not is_classic(rows.sparkSession) or matching_columns("_metadata", rows.columns):
+        return False
+    plan = rows._jdf.queryExecution().optimizedPlan()
+    if not plan.deterministic() or not re.fullmatch(
+        r"(Project .*\n\W*)?Relation .* parquet\n", plan.toString()
+    ):
+        return False
+    # A Delta table is a Parquet relation too, but has an index of its own.
+    return (
+        plan.collectLeaves().head().relation().location().getClass().getSimpleName()
+        == "InMemoryFileIndex"
+    )
+
+
+def _file_starts(spark: SparkSession, uris: Sequence[str]) -> list[int] | None:
+    """Each file's first position, unless two files would share one."""
+    if not 0 < len(uris) <= MOST_FILES:
         return None
-    position = _file_position(F.col("_metadata.file_name")) + F.col("_metadata.row_index")
-    return replace(table.noting(POSITION, position), pieces=pieces)
+    names = F.split(F.lit("/".join(uri.rpartition("/")[2] for uri in uris)), "/")
+    starts = spark.sql("VALUES 0").select(F.transform(names, _file_position)).collect()[0][0]
+    return starts if len(set(starts)) == len(starts) else None
+
+
+def _with_row_numbers(table: Table) -> Table:
+    return table.noting(
+        POSITION, _file_position(F.col("_metadata.file_name")) + F.col("_metadata.row_index")
+    )
 
 
 def _file_position(name: Column) -> Column:

@@ -123,14 +123,18 @@ def _cells(spark: SparkSession, dialect: Dialect, group: list[tuple[Location, He
     if not dialect.is_aligned:
         schema = ", ".join(f"{column} string" for column in columns)
         cells = reader.csv(paths, schema, sep=dialect.separator, escape='"')
-        return cells.withColumn("c0", F.expr("trim(LEADING '\ufeff' FROM c0)"))
+        return cells.withColumn("c0", _without_bom("c0"))
     lines = reader.csv(paths, "line string", sep="\x01", quote="\x02")
-    line = F.regexp_replace(F.expr("trim(LEADING '\ufeff' FROM line)"), LEADING_HASH, "#")
+    line = F.regexp_replace(_without_bom("line"), LEADING_HASH, "#")
     found = lines.select(F.regexp_extract_all(line, F.lit(dialect.separator), 0).alias("cells"))
     unquoted = (
         F.btrim(F.expr(f"get(cells, {place})"), F.lit('"')) for place in range(len(columns))
     )
     return found.select(*unquoted).toDF(*columns)
+
+
+def _without_bom(column: str) -> Column:
+    return F.expr(f"if(startswith({column}, '\ufeff'), substring({column}, 2), {column})")
 
 
 def _breaks_lines(spark: SparkSession, group: list[tuple[Location, Head]]) -> bool:
@@ -163,7 +167,7 @@ def _rows(
         problems.append((swallowed, "opens a quote that never closes. Close it, or double it."))
     if not trusts_encoding:
         remedy = "Name the file's encoding with --encoding, such as cp1252."
-        is_garbled = line.contains("\ufffd")
+        is_garbled = F.greatest(*(column.contains("\ufffd") for column in columns))
         problems.append((is_garbled, f"is not {dialect.encoding} text. {remedy}"))
     shown = F.substring(line, 1, _LONGEST_SHOWN)
     complaints = (
@@ -176,9 +180,17 @@ def _rows(
 
 
 def _reads(columns: list[Column], places: list[int], record: tuple[str, ...]) -> Column:
-    cells = [record[place].strip(_PADDING) if place < len(record) else "" for place in places]
-    found = (F.btrim(F.coalesce(columns[place], F.lit("")), F.lit(_PADDING)) for place in places)
-    return reduce(operator.and_, (text == cell for text, cell in zip(found, cells, strict=True)))
+    def matches(place: int) -> Column:
+        cell = record[place].strip(_PADDING) if place < len(record) else ""
+        text = F.coalesce(columns[place], F.lit(""))
+        return text.contains(cell) & (
+            F.btrim(text, F.lit(_PADDING)) == cell
+        )  # the quick test first
+
+    return reduce(
+        operator.and_,
+        map(matches, sorted(places, key=lambda place: not any(record[place : place + 1]))),
+    )
 
 
 def _is_blank(column: Column) -> Column:

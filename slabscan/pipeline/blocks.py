@@ -26,7 +26,7 @@ class Layout:
     by_position: bool  # or else a row's key is a 128-bit hash of its group and coordinates
     dimensions: int
     is_array: bool = False
-    has_groups: bool = False
+    group_columns: int = 0  # one whole number, or GROUP_AXES hashes
     weight_name: str | None = None
     has_complaints: bool = False
 
@@ -36,7 +36,11 @@ class Layout:
 
     @property
     def groups(self) -> list[str]:
-        return [f"group{axis}" for axis in range(GROUP_AXES if self.has_groups else 0)]
+        return [f"group{axis}" for axis in range(self.group_columns)]
+
+    @property
+    def group_axes(self) -> int:
+        return GROUP_AXES if self.group_columns else 0
 
     @property
     def coordinates(self) -> list[str]:
@@ -111,9 +115,8 @@ class Packer:
         usable = self.space.usable(coordinates)
         kept, missing = (slice(None), slice(0)) if usable is None else (usable, ~usable)
         points = self.space.embed(coordinates[kept])
-        if layout.has_groups:
-            groups = _matrix(rows, layout.groups, np.float64)[kept] * GROUP_SPACING
-            points = np.hstack([groups, points])
+        if layout.group_columns:
+            points = np.hstack([_groups(rows, layout)[kept] * GROUP_SPACING, points])
         points += 0.0  # turns -0.0 into 0.0, since duplicates are found by their bits
         weights = None
         if layout.weight_name:
@@ -135,6 +138,17 @@ class Packer:
         values = vectors.flatten().to_numpy(zero_copy_only=False)
         coordinates[lengths != 0] = values.reshape(-1, dimensions)
         return coordinates
+
+
+def _groups(rows: pa.Table, layout: Layout) -> NDArray[np.float64]:
+    """Whole numbers that a float holds exactly."""
+    if layout.group_columns == GROUP_AXES:
+        return _matrix(rows, layout.groups, np.float64)
+    numbers = rows["group0"].fill_null(0).to_numpy().astype(np.int64, copy=False)
+    halves = np.empty((len(rows), GROUP_AXES))
+    halves[:, 0] = numbers & 2**32 - 1
+    halves[:, 1] = np.where(rows["group0"].is_null(), 2**32, numbers >> 32)
+    return halves
 
 
 def _matrix(rows: pa.Table, columns: list[str], kind: type) -> NDArray:

@@ -11,6 +11,7 @@ from pyspark.errors import PySparkException
 from ..errors import InputError, SlabscanError, root_cause
 
 SETUP_MARK = "[slabscan setup] "
+COMPLAINT_MARK = "[slabscan input]"
 CHANGED_INPUT = (
     "The input gave other rows when it was read again, so the labels no longer fit. "
     "Save it first, and cluster the saved table."
@@ -24,6 +25,7 @@ _KNOWN = (
         SlabscanError,
         rf"An executor's Python has no \1. {_INSTALL}",
     ),
+    (rf"(?s){re.escape(COMPLAINT_MARK)}(.*?){re.escape(COMPLAINT_MARK)}", InputError, r"\1"),
     (re.escape(CHANGED_INPUT), InputError, CHANGED_INPUT),
     (
         r"bigger than spark.driver.maxResultSize",

@@ -15,7 +15,7 @@ _PADDING = " \t\u00a0"
 
 class Numbers(NamedTuple):
     values: Column
-    complaint: Column | None = None  # null for a good row
+    complaint: Column | None = None  # where the value is null: why, or null if it is missing
 
 
 def is_vector(kind: T.DataType) -> bool:
@@ -48,12 +48,11 @@ def as_numbers(column: str, kind: T.DataType, name: str, decimal_mark: str | Non
 
 def _parsed(column: str, name: str, decimal_mark: str | None) -> Numbers:
     text = f"trim(BOTH '{_PADDING}' FROM {column})"
-    plain = text if decimal_mark is None else _without_grouping(text, decimal_mark)
-    # Java would read '5d' and '5f' as 5.
-    number = f"if(right({text}, 1) <= '9', try_cast({plain} AS double), NULL)"
     time = f"if({text} LIKE '____-__-__%', cast(try_cast({text} AS timestamp) AS double), NULL)"
-    values = F.expr(f"coalesce({number}, {time})")
-    is_bad = values.isNull() & ~F.lower(F.expr(text)).isin(*MISSING_WORDS)
+    # Trimming is slow, so a plain number is first tried as it stands.
+    attempts = [column, text] if decimal_mark is None else [_without_grouping(text, decimal_mark)]
+    values = F.expr(f"coalesce({', '.join(map(_as_double, attempts))}, {time})")
+    is_bad = ~F.lower(F.expr(text)).isin(*MISSING_WORDS)
     remedy = "Correct it, or leave it empty."
     if decimal_mark is None:
         remedy += " For a file with decimal commas, add --decimal comma."
@@ -63,6 +62,11 @@ def _parsed(column: str, name: str, decimal_mark: str | None) -> Numbers:
         F.lit(f"', which is neither a finite number nor an ISO time. {remedy}"),
     )
     return Numbers(values, F.when(is_bad, complaint))
+
+
+def _as_double(text: str) -> str:
+    """Java would read '5d' and '5f' as 5, so the text must end as a number does."""
+    return f"if(ascii(substring({text}, -1)) BETWEEN 46 AND 57, try_cast({text} AS double), NULL)"
 
 
 def _without_grouping(text: str, decimal_mark: str) -> str:

@@ -123,7 +123,7 @@ def make_packer(source: Source, scan: Scan, settings: Settings) -> Packer:
     check_column_names(
         source.coordinate_names, settings.metric if settings.metric_was_given else None
     )
-    space = Space(settings.metric, source.coordinate_names, group_axes=len(source.layout.groups))
+    space = Space(settings.metric, source.coordinate_names, group_axes=source.layout.group_axes)
     packer = Packer(source.layout, space, settings.min_pts)
     scale = standard_deviations(scan, packer) if settings.scale == STANDARD else settings.scale
     if isinstance(scale, tuple):

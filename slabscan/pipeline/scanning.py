@@ -116,12 +116,12 @@ def _on_pieces(
 def _points(piece: Piece, columns: dict[str, str]) -> Batches:
     position = piece.position
     for batch in piece.read(sorted(set(columns.values()))):
-        arrays = {ours: batch[theirs] for ours, theirs in columns.items()}
-        keys = (
-            arrays.pop("key0") if "key0" in arrays else np.arange(position, position + len(batch))
-        )
-        doubles = {name: _as_doubles(values) for name, values in arrays.items()}
-        yield pa.RecordBatch.from_pydict({"key0": keys, **doubles})
+        arrays = {"key0": pa.array(np.arange(position, position + len(batch)))}
+        for ours, theirs in columns.items():
+            arrays[ours] = (
+                batch[theirs] if ours in ("key0", "group0") else _as_doubles(batch[theirs])
+            )
+        yield pa.RecordBatch.from_pydict(arrays)
         position += len(batch)
 
 

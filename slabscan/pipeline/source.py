@@ -5,6 +5,7 @@ All other columns stay in the JVM, under plain names, so their own names and typ
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -47,8 +48,9 @@ def prepare(
     group_by: Sequence[str] = (),
     weight: str | None = None,
     dimensions: int | None = None,
+    group_types: Sequence[T.DataType] = (),
 ) -> Source:
-    """A vector column is asked for its `dimensions`, unless they are known."""
+    """A model knows the `dimensions` and `group_types` already, and the table must follow them."""
     rows = table.rows.toDF(*map(plain_name, range(len(table.columns))), *table.notes)
     places = [find_column(name, table.columns) for name in columns]
     if len(set(places)) < len(places):
@@ -59,25 +61,30 @@ def prepare(
     }
     weights = [_numbers(table, find_column(weight, table.columns))] if weight else []
     complaints = [F.col(COMPLAINT)] if COMPLAINT in table.notes else []
-    complaints += [each.complaint for each in coordinates + weights if each.complaint is not None]
+    hashes = _group_numbers(rows, groups, group_types)
     layout = Layout(
         by_position=POSITION in table.notes,
         dimensions=len(names),
         is_array=is_array,
-        has_groups=bool(groups),
+        group_columns=len(hashes),
         weight_name=weight,
-        has_complaints=bool(complaints),
+        has_complaints=bool(complaints)
+        or any(each.complaint is not None for each in coordinates + weights),
     )
-    ours = dict(zip(layout.coordinates, (each.values for each in coordinates), strict=True))
-    ours |= dict(zip(layout.groups, _group_hashes(rows, groups), strict=True))
-    ours |= {WEIGHT: weights[0].values} if weights else {}
-    ours |= {COMPLAINT: F.coalesce(*complaints)} if complaints else {}
-    rows = rows.withColumns(ours)
-    for place, coordinate in zip(places, layout.coordinates, strict=True):
-        if table.columns[place] in table.number_columns:
-            rows = rows.withColumn(plain_name(place), F.col(coordinate))
+    numbers = dict(zip([*layout.coordinates, WEIGHT], coordinates + weights, strict=False))
+    rows = rows.withColumns(
+        {name: each.values for name, each in numbers.items()}
+        | dict(zip(layout.groups, hashes, strict=True))
+    )
+    complaints += [
+        F.when(F.isnull(name), each.complaint)
+        for name, each in numbers.items()
+        if each.complaint is not None
+    ]
+    if complaints:
+        rows = rows.withColumn(COMPLAINT, F.coalesce(*complaints))
     rows = rows.withColumns(dict(zip(layout.keys, _keys(layout), strict=True)))
-    stored = {} if groups else _stored_columns(table, layout, places)
+    stored = _stored_columns(table, layout, places, group_by)
     return Source(table.columns, rows, layout, names, groups, table.pieces, stored)
 
 
@@ -116,9 +123,17 @@ def _coordinates(
     return [Numbers(vector)], tuple(f"{name}[{axis}]" for axis in range(dimensions)), True
 
 
-def _stored_columns(table: Table, layout: Layout, places: list[int]) -> dict[str, str]:
+def _stored_columns(
+    table: Table, layout: Layout, places: list[int], group_by: Sequence[str]
+) -> dict[str, str]:
     """Empty if any column needs a conversion that only Spark knows."""
     wanted = dict(zip(layout.coordinates, places, strict=True))
+    if group_by:
+        wanted["group0"] = find_column(group_by[0], table.columns)
+        if layout.group_columns > 1 or not isinstance(
+            table.rows.schema[wanted["group0"]].dataType, T.IntegralType
+        ):
+            return {}
     if layout.weight_name:
         wanted[WEIGHT] = find_column(layout.weight_name, table.columns)
     kinds = (table.rows.schema[place].dataType for place in wanted.values())
@@ -133,14 +148,18 @@ def _numbers(table: Table, place: int) -> Numbers:
     return as_numbers(plain_name(place), kind, table.columns[place], table.decimal_mark)
 
 
-def _group_hashes(rows: DataFrame, groups: dict[str, str]) -> list[Column]:
-    """Whole numbers that a float holds exactly: together, 104 bits."""
+def _group_numbers(
+    rows: DataFrame, groups: dict[str, str], types: Sequence[T.DataType]
+) -> list[Column]:
+    """A lone column of whole numbers as it is. Anything else as two hashes of 52 bits."""
     parts = []
-    for name, column in groups.items():
+    for (name, column), kind in zip_longest(groups.items(), types):
         if not isinstance(rows.schema[column].dataType, T.AtomicType | T.NullType):
             raise InputError(f"Cannot group by '{name}', which is nested. Use plain columns.")
-        # As text, so that a model finds its groups again in a file of another format. Hashes
-        # skip nulls, which would make (null, 1) and (1, null) one group.
-        parts += [F.isnull(column), F.col(column).cast("string")]
+        value = F.expr(f"try_cast({column} AS {kind.simpleString()})") if kind else F.col(column)
+        # Hashes skip nulls, which would make (null, 1) and (1, null) one group.
+        parts += [F.isnull(column), value]
+    if len(groups) == 1 and isinstance(rows.select(parts[1]).schema[0].dataType, T.IntegralType):
+        return [F.when(~parts[0], F.coalesce(parts[1].cast("long"), F.lit(-(2**63))))]
     salts = range(GROUP_AXES if groups else 0)
     return [F.shiftright(F.xxhash64(F.lit(salt), *parts), 12) for salt in salts]

@@ -17,7 +17,7 @@ class Table:
     rows: DataFrame
     notes: tuple[str, ...] = ()  # what the last columns are; those are not the user's
     decimal_mark: str | None = None  # of numbers in text, if they may group their thousands
-    number_columns: tuple[str, ...] = ()  # text that is to come out as the numbers it spells
+    number_columns: tuple[str, ...] = ()  # text that spells numbers
     pieces: tuple[Piece, ...] = ()  # the same rows, for Arrow to read
     position_column: str | None = None  # where the pieces store a position that is not their own
 

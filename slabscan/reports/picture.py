@@ -15,7 +15,7 @@ from ..pipeline.run import Outcome
 from ..pipeline.source import Source
 from ..space import Space
 
-MOST_ROWS = 1_000_000
+MOST_ROWS = 500_000
 MOST_BINS, LEAST_BINS = 480, 60
 MOST_PIXELS = 960
 COLOURS = 61
@@ -120,11 +120,12 @@ def _bin(
     inside = binned.where(
         F.col("y").between(0, up.bins - 1) & F.col("x").between(0, across.bins - 1)
     )
-    table = inside.groupBy("y", "x").agg(F.count("*"), F.max("cluster")).toPandas()
-    found = np.array(table, np.int64)
-    counts, clusters = np.zeros((2, up.bins, across.bins), np.int64)
-    lines = slice(None) if up.place is None else found[:, 0]
-    counts[lines, found[:, 1]], clusters[lines, found[:, 1]] = found[:, 2], found[:, 3]
+    found = np.array(inside.toPandas(), np.int64)
+    counts, clusters = np.zeros((up.bins, across.bins)), np.full((up.bins, across.bins), -1)
+    np.add.at(counts, (found[:, 0], found[:, 1]), 1)
+    np.maximum.at(clusters, (found[:, 0], found[:, 1]), found[:, 2])
+    if up.place is None:
+        counts[1:], clusters[1:] = counts[0], clusters[0]
     return counts, clusters
 
 

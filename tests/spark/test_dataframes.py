@@ -17,7 +17,7 @@ from slabscan.settings import KERNEL_NAMES
 from .. import oracle, stages
 from ..cases import CASES
 from ..scenes import blobs_in_noise, three_densities
-from .frames import assert_labels, assert_rows, frame, labels_of
+from .frames import assert_labels, assert_rows, frame, labels_of, table
 
 POINTS = blobs_in_noise(0, 900).round(1)
 
@@ -102,6 +102,26 @@ def test_rows_without_ids_behind_a_repartition(spark):
     )
     for _ in range(2):
         assert_df_equality(rows, expected, ignore_row_order=True, ignore_nullable=True)
+
+
+@pytest.mark.parametrize("step", ["whole", "renamed", "filtered", "view", "doubled"])
+def test_parquet_that_is_split_otherwise_at_a_later_action(spark, tmp_path, step):
+    table(POINTS).to_parquet(tmp_path / "a b.parquet", row_group_size=50)
+    df = spark.read.parquet(str(tmp_path))
+    df.createOrReplaceTempView("points")
+    df = {
+        "whole": df,
+        "renamed": df.selectExpr("id", "x0 * 1 AS x0", "x1"),
+        "filtered": df.where("id >= 0"),
+        "view": spark.table("points"),
+        "doubled": df.union(df),
+    }[step]
+    rows = slabscan.dbscan(df, ["x0", "x1"], eps=2, min_pts=10 if step == "doubled" else 5, slabs=2)
+    spark.conf.set("spark.sql.files.maxPartitionBytes", "4k")
+    try:
+        assert_labels(rows.distinct(), *oracle.dbscan(POINTS, 2, 5))
+    finally:
+        spark.conf.unset("spark.sql.files.maxPartitionBytes")
 
 
 def test_an_input_that_changes_is_an_error_and_never_a_wrong_label(spark):

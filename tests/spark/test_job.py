@@ -75,6 +75,15 @@ def test_a_glob_of_files_with_the_same_name_and_other_columns(command, read):
     assert read().where("extra = 1").count() == 700
 
 
+def test_groups_of_whole_numbers_far_apart_and_null(command, read):
+    groups = np.resize([None, 0, -1, 2**32, 2**63 - 1], 1200)
+    pq.write_table(
+        pa.table(table(POINTS)).append_column("g", pa.array(groups, pa.int64())), "in.parquet"
+    )
+    command(f"{CLUSTER} --input in.parquet --output out --group-by g --slabs 2 --min-pts 3")
+    assert_labels(read(), *oracle.dbscan_by_group(POINTS, groups, 2, 3))
+
+
 def test_a_catalog_table(spark, command, read, tmp_path):
     spark.createDataFrame(table(POINTS)).write.saveAsTable("fixes", path=str(tmp_path / "fixes"))
     try:

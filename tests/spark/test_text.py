@@ -164,7 +164,8 @@ def test_a_big_file_keeps_its_order_and_a_late_quoted_newline(command, last, nam
 )
 def test_what_is_ambiguous_or_broken_is_named(command, content, flags, message):
     assert message in command(f"{save(content)} {flags}", status=2)
-    assert not Path("out.csv").exists()
+    assert message in command(f"{save(content)} {flags} --output out", status=2)
+    assert [path.name for path in Path().iterdir()] == ["in.csv"]
 
 
 @pytest.mark.parametrize(("mark", "label"), [("comma", "0"), ("point", "-1")])
