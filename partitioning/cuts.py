@@ -51,16 +51,18 @@ class Projection:
             cuts.append(float(places[current]))
         return tuple(cuts)
 
-    def obstacle(self, count: int, eps: float) -> str:
+    def obstacle(self, count: int) -> str:
         """Why `cut` failed."""
         heaviest = np.diff(self.cumulative).max() / self.total
         if count > len(self.values):
             return f"it has only {len(self.values)} distinct value(s)"
         if heaviest > MAX_IMBALANCE / count:
-            return f"{heaviest:.0%} of the points share one value, more than one slab may own"
+            return (
+                f"{100 * heaviest:.3g}% of the points share one value, more than one slab may own"
+            )
         if self.cut(count, 0, 0) is None:
             return "too many points share values for the slabs to be balanced"
-        return f"balanced slabs would be narrower than Eps ({eps:g})"
+        return "balanced slabs would be narrower than Eps"
 
     def _candidates(self, count: int) -> NDArray[np.float64]:
         """Places in the widest gap of each run of points, between the two ends of the axis."""

@@ -44,7 +44,7 @@ class Planner:
             if cuts := projection.cut(count, eps, self.overlap * eps):
                 return Plan(Split(axis, cuts, (Leaf(eps),) * count), self.overlap)
         raise NoBalancedCuts(
-            obstacles={axis: projection.obstacle(count, eps) for axis, projection in attempts},
+            obstacles={axis: projection.obstacle(count) for axis, projection in attempts},
             workable=max(_most_slabs(projection, count, eps) for _, projection in attempts),
         )
 

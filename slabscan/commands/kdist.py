@@ -33,7 +33,7 @@ def run(flags: Namespace, settings: Settings) -> str:
     return (
         f"The Eps at which a point is core, for MinPts {settings.min_pts}\n\n"
         f"{_draw(distances, eps)}\n\n"
-        f"Suggested: --eps {eps:.4g}{unit}  "
+        f"Suggested: --eps {eps:g}{unit}  "
         f"(about {np.mean(distances <= eps):.0%} of the distinct points are then core)"
     )
 
@@ -47,6 +47,6 @@ def _draw(distances: NDArray[np.float64], eps: float) -> str:
         bars = "".join(
             "#" if height > (level - 0.5) * step else "-" if is_eps else " " for height in heights
         )
-        lines.append(f"{level * step:>10.4g} |{bars}{' <- Eps' * is_eps}".rstrip())
+        lines.append(f"{float(f'{level * step:.3g}'):>10g} |{bars}{' <- Eps' * is_eps}".rstrip())
     footer = "0%" + "points, by rising distance".center(COLUMNS - 6) + "100%"
     return "\n".join([*lines, f"{0:>10} +{'-' * COLUMNS}", " " * 12 + footer])

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from ..errors import InputError
 
 _GROUPING_SPACE = re.compile("[ \u00a0\u202f\u2019]")
-_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+\u2212]?[\d.,]*\d([eE][-+]?\d+)?")
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 

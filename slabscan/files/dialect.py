@@ -82,7 +82,7 @@ def read_head(file: Location, wanted: Sequence[str], options: TextOptions) -> He
     encoding = options.encoding or chardet.detect(raw)["encoding"]
     if not encoding:
         raise InputError(f"{file} is not text, Parquet or ORC. Name its format with --format.")
-    text = raw.decode(encoding, "replace").lstrip("\ufeff")
+    text = raw.decode(encoding, "replace").lstrip("\ufeff").replace("\0", " ")
     lines = io.StringIO(text, newline="").readlines()[: None if is_whole else -1]
     readings = [(each, _records(lines, each)) for each in _separators(lines, options)]
     may_break_lines = any(line.count('"') % 2 for line in lines) or (False if is_whole else None)

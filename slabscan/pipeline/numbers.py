@@ -10,7 +10,7 @@ from ..errors import InputError
 
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "?")
 _SECONDS_PER_DAY = 86_400
-_PADDING = " \t\u00a0"
+_PADDING, _MINUS_SIGN = " \t\u00a0", "\u2212"
 
 
 class Numbers(NamedTuple):
@@ -47,7 +47,7 @@ def as_numbers(column: str, kind: T.DataType, name: str, decimal_mark: str | Non
 
 
 def _parsed(column: str, name: str, decimal_mark: str | None) -> Numbers:
-    text = f"trim(BOTH '{_PADDING}' FROM {column})"
+    text = f"replace(trim(BOTH '{_PADDING}' FROM {column}), '{_MINUS_SIGN}', '-')"
     time = f"if({text} LIKE '____-__-__%', cast(try_cast({text} AS timestamp) AS double), NULL)"
     # Trimming is slow, so a plain number is first tried as it stands.
     attempts = [column, text] if decimal_mark is None else [_without_grouping(text, decimal_mark)]

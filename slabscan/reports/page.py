@@ -59,7 +59,11 @@ def _curve(summary: Summary, outcome: Outcome) -> Chart | None:
         eps
     )
     return Chart(
-        "k-distance curve", caption, _scaled(heights, top), f"{top:.3g}", eps and eps / top
+        "k-distance curve",
+        caption,
+        _scaled(heights, top),
+        f"{float(f'{top:.3g}'):g}",
+        eps and eps / top,
     )
 
 

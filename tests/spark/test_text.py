@@ -40,6 +40,7 @@ SAVED = {
     "repeated header": CLEAN.replace("São", "name,x,y\nSão"),
     "aligned": 'name  x  y\n  007     0.5  1.25\nZürich 0.75 1.5\n"São Paulo"  9  9\n',
     "widely aligned": CLEAN.replace(",", "   "),
+    "minus signs": CLEAN.replace(",0.", ",\u22120."),
     "numpy header": "# " + CLEAN,
     "thousands": 'name,x,y\n007,"1,000.5",1\nZürich,"1,001",1\nSão Paulo,9,1\n',
 }
