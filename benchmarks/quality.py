@@ -15,7 +15,7 @@ from local_clustering.kernels import KERNELS
 from local_clustering.labelling import cluster_slab
 from local_clustering.slab import Slab
 from partitioning.plan import Leaf
-from slabscan.pipeline.planning import auto_eps, density_regions
+from slabscan.pipeline.choosing_eps import auto_eps, density_regions
 from tests import stages
 from tests.scenes import three_densities
 

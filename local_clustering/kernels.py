@@ -1,13 +1,13 @@
 """The kernels, by the names that users give."""
 
-from . import exact, expansion, greedy
+from . import exact, greedy, seeds
 from .qr_tree import MAX_DIMENSIONS
 from .slab import Kernel
 
 KERNELS = {
     "exact": Kernel(exact.connect, is_exact=True),
-    "ring": Kernel(expansion.ring, max_dimensions=MAX_DIMENSIONS),
-    "representatives": Kernel(expansion.representatives, max_dimensions=MAX_DIMENSIONS),
+    "ring": Kernel(seeds.ring, max_dimensions=MAX_DIMENSIONS),
+    "representatives": Kernel(seeds.representatives, max_dimensions=MAX_DIMENSIONS),
     "fdbscan": Kernel(greedy.fdbscan, overlap=greedy.OVERLAP),
     "gfdbscan": Kernel(greedy.gfdbscan, overlap=greedy.OVERLAP),
 }

@@ -68,11 +68,8 @@ class PairSearch:
         order = build_tree(places, EUCLIDEAN, self._threads).rows
         rows, starts = np.arange(len(self._projected))[part][order], np.arange(0, len(order), TILE)
         factors = np.empty((len(rows), self._projected.shape[1] + 2), np.float32)
-        factors[:, :-2], factors[:, -2], factors[:, -1] = (
-            self._projected[rows],
-            self._halves[rows],
-            -1,
-        )
+        factors[:, :-2] = self._projected[rows]
+        factors[:, -2], factors[:, -1] = self._halves[rows], -1
         return _Tiles(
             rows,
             factors,

@@ -9,7 +9,8 @@ from .errors import InputError
 from .files.parquet import as_table
 from .model import Model, build_model
 from .pipeline.attaching import attach
-from .pipeline.run import Outcome, cluster
+from .pipeline.outcome import Outcome
+from .pipeline.run import cluster
 from .progress import Progress
 from .reports.cluster_table import cluster_table
 from .reports.summary import Summary, summarise

@@ -16,9 +16,9 @@ from .files.parquet import as_table
 from .geography import check_column_names
 from .names import check_free
 from .pipeline.attaching import attach
+from .pipeline.outcome import Outcome
 from .pipeline.pieces import Piece
 from .pipeline.predicting import Prediction, predict
-from .pipeline.run import Outcome
 from .pipeline.source import Source, prepare
 from .pipeline.table import POSITION, Table
 from .progress import Progress

@@ -6,7 +6,7 @@ from sklearn.metrics import adjusted_rand_score as ari
 
 from local_clustering.k_distance import Neighbours, gather_neighbours
 from partitioning.plan import Leaf
-from slabscan.pipeline.planning import auto_eps, density_regions
+from slabscan.pipeline.choosing_eps import auto_eps, density_regions
 
 from . import oracle, stages
 from .scenes import SHAPE_SETS, blobs_in_noise, three_densities

@@ -28,7 +28,7 @@ def test_a_killed_swap_is_recovered(tmp_path, monkeypatch, last_step):
 
     def dying(operation):
         def step(*arguments):
-            if next(steps) == last_step:
+            if next(steps) >= last_step:
                 raise Killed
             return operation(*arguments)
 

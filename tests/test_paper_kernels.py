@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score as ari
 from local_clustering.kernels import KERNELS
 from local_clustering.qr_tree import QUERIES_PER_CALL, QRTree
 from partitioning.plan import Leaf, Plan
-from slabscan.pipeline.planning import auto_eps
+from slabscan.pipeline.choosing_eps import auto_eps
 from slabscan.settings import KERNEL_NAMES
 
 from . import oracle, stages, transcriptions

@@ -5,7 +5,8 @@ from argparse import Namespace
 from ..files.writing import write_table
 from ..model import build_model
 from ..pipeline.attaching import attach
-from ..pipeline.run import Outcome, cluster
+from ..pipeline.outcome import Outcome
+from ..pipeline.run import cluster
 from ..pipeline.source import Source
 from ..reports.cluster_table import cluster_table
 from ..reports.page import render_page

@@ -3,7 +3,7 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +29,7 @@ from .compile import compile_meanwhile
 from .spark import QUICK_START, is_submitted, job_session
 
 OUTPUT, CLUSTERS, REPORT, MODEL = "--output", "--clusters", "--report", "--save-model"
+_OUTPUT_NAMES = {OUTPUT: "output", CLUSTERS: "clusters", REPORT: "report", MODEL: "save_model"}
 
 
 @dataclass
@@ -49,11 +50,8 @@ class Job:
             if output is None or output.is_file:
                 return with_positions(table)
             if file_format == "csv":
-                table, file_format = (
-                    as_parquet(table, coordinates, output.staging.child("input")),
-                    "parquet",
-                )
-            is_mounted = file_format == "parquet" and isinstance(output.place, LocalPath)
+                table = as_parquet(table, coordinates, output.staging.child("input"))
+            is_mounted = file_format in ("parquet", "csv") and isinstance(output.place, LocalPath)
             pieces = in_pieces(table) if is_mounted and not self.input.options else None
             return pieces or with_positions(table)
 
@@ -99,26 +97,21 @@ def start_job(flags: Namespace) -> Iterator[Job]:
     """Checks all that it can before Spark starts, and leaves nothing staged behind."""
     # spark-submit pipes our output, so there the phases go line by line.
     source, progress = _input(flags), Progress(sys.stderr, flags.verbose or is_submitted())
-    paths = {
-        flag: getattr(flags, flag[2:].replace("-", "_"), None)
-        for flag in (OUTPUT, CLUSTERS, REPORT, MODEL)
+    given = {
+        flag: path for flag, name in _OUTPUT_NAMES.items() if (path := getattr(flags, name, None))
     }
-    given, settings = {flag: path for flag, path in paths.items() if path}, dict(flags.conf)
-    if (
-        not is_submitted()
-        and all(map(is_surely_local, [*given.values(), source.path or ""]))
-        and not flags.conf
-    ):
+    settings, paths = dict(flags.conf), [*given.values(), source.path or ""]
+    if not (is_submitted() or settings) and all(map(is_surely_local, paths)):
         _checked_outputs(flags, source, given, None)
         settings = QUICK_START if source.is_small() else {}
     compile_meanwhile()
     with job_session(flags.master, settings, flags.verbose) as spark, explained_failures():
         outputs = _checked_outputs(flags, source, given, spark)
-        try:
-            yield Job(spark, source, outputs, progress, getattr(flags, "overwrite", False))
-        finally:
+        with ExitStack() as stack:
             for output in outputs.values():
-                output.clean_up()
+                output.claim()
+                stack.callback(output.clean_up)
+            yield Job(spark, source, outputs, progress, getattr(flags, "overwrite", False))
 
 
 def _input(flags: Namespace) -> Input:

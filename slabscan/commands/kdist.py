@@ -5,9 +5,9 @@ from argparse import Namespace
 import numpy as np
 from numpy.typing import NDArray
 
+from ..pipeline.choosing_eps import auto_eps
 from ..pipeline.curve import measure_curve
-from ..pipeline.planning import auto_eps
-from ..pipeline.run import make_packer
+from ..pipeline.preparing import make_packer
 from ..pipeline.sampling import draw_sample
 from ..pipeline.scanning import scanning
 from ..pipeline.source import prepare

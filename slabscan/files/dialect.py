@@ -79,7 +79,7 @@ def unpacked_head(file: Location, size: int) -> bytes:
 def read_head(file: Location, wanted: Sequence[str], options: TextOptions) -> Head:
     raw = unpacked_head(file, HEAD_BYTES)
     is_whole = len(raw) < HEAD_BYTES and file.size() < HEAD_BYTES
-    encoding = options.encoding or chardet.detect(raw)["encoding"]
+    encoding = options.encoding or chardet.detect(raw, max_bytes=HEAD_BYTES)["encoding"]
     if not encoding:
         raise InputError(f"{file} is not text, Parquet or ORC. Name its format with --format.")
     text = raw.decode(encoding, "replace").lstrip("\ufeff").replace("\0", " ")

@@ -9,7 +9,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import InputError, redact
+from py4j.protocol import Py4JJavaError
+
+from ..errors import InputError, redact, root_cause
 from .storage import LocalPath, Location
 
 SUMMARY, SUCCESS = "_summary.json", "_SUCCESS"
@@ -59,6 +61,15 @@ class Output:
                 "alone. Remove it yourself, or choose another path."
             )
 
+    def claim(self) -> None:
+        """Find out now, and not after the work, whether the output can be written."""
+        try:
+            self.staging.child("claim").write(b"")
+        except (OSError, Py4JJavaError) as error:
+            raise InputError(
+                f"Cannot write {self.flag} {self.place}: {root_cause(error)}. Choose another path."
+            ) from None
+
     def recover(self) -> None:
         """Undo a swap that a killed run left halfway. A marker says which step it had reached."""
         if self._beside(_MOVING_IN).exists():
@@ -77,12 +88,14 @@ class Output:
             return
         if not self.is_file:
             self.staged.child(SUMMARY).write(summary_text(summary))
-        if self.place.exists():
-            self._beside(_MOVING_OUT).write(b"")
-            self._move(self.place, self._old)
-        self._beside(_MOVING_IN).write(b"")
-        self._move(self.staged, self.place)
-        self.recover()  # which now only clears away the markers and the old output
+        try:
+            if self.place.exists():
+                self._beside(_MOVING_OUT).write(b"")
+                self._move(self.place, self._old)
+            self._beside(_MOVING_IN).write(b"")
+            self._move(self.staged, self.place)
+        finally:
+            self.recover()  # which after a whole swap only clears away the old output
 
     def clean_up(self) -> None:
         self.staging.delete()

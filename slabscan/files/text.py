@@ -143,7 +143,11 @@ def _breaks_lines(spark: SparkSession, group: list[tuple[Location, Head]]) -> bo
         return True
     unseen = [file.literal for file, head in group if head.may_break_lines is None]
     odd_quotes = "(octet_length(value) - octet_length(replace(value, '\"'))) % 2 = 1"
-    return bool(unseen) and spark.read.text(unseen).where(odd_quotes).count() > 0
+    return (
+        bool(unseen)
+        and spark.read.text(unseen).where(F.col("value").contains('"') & F.expr(odd_quotes)).count()
+        > 0
+    )
 
 
 def _rows(

@@ -44,8 +44,7 @@ def attach(
             side.repartition(labelling.homes.count, "bucket") for side in (rows, buckets)
         )
         joined = rows.join(buckets.hint("shuffle_hash"), "bucket", "left")
-        in_order = in_order and by_position
-        if in_order:
+        if in_order and by_position:
             joined = joined.select(*source.rows.columns, code.alias("code")).orderBy("key0")
             code = F.col("code")
     theirs = map(plain_name, range(len(source.names)))

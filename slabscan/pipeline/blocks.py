@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from local_clustering.duplicates import distinct_rows
 
 from ..errors import InputError
-from ..space import GROUP_AXES, GROUP_SPACING, Space, whole_weights
+from ..space import GROUP_AXES, Space, whole_weights
+from .groups import group_coordinates
 from .labels import RUN_BITS
 from .table import COMPLAINT
 
@@ -116,7 +117,8 @@ class Packer:
         kept, missing = (slice(None), slice(0)) if usable is None else (usable, ~usable)
         points = self.space.embed(coordinates[kept])
         if layout.group_columns:
-            points = np.hstack([_groups(rows, layout)[kept] * GROUP_SPACING, points])
+            groups = group_coordinates([rows[name] for name in layout.groups])
+            points = np.hstack([groups[kept], points])
         points += 0.0  # turns -0.0 into 0.0, since duplicates are found by their bits
         weights = None
         if layout.weight_name:
@@ -138,17 +140,6 @@ class Packer:
         values = vectors.flatten().to_numpy(zero_copy_only=False)
         coordinates[lengths != 0] = values.reshape(-1, dimensions)
         return coordinates
-
-
-def _groups(rows: pa.Table, layout: Layout) -> NDArray[np.float64]:
-    """Whole numbers that a float holds exactly."""
-    if layout.group_columns == GROUP_AXES:
-        return _matrix(rows, layout.groups, np.float64)
-    numbers = rows["group0"].fill_null(0).to_numpy().astype(np.int64, copy=False)
-    halves = np.empty((len(rows), GROUP_AXES))
-    halves[:, 0] = numbers & 2**32 - 1
-    halves[:, 1] = np.where(rows["group0"].is_null(), 2**32, numbers >> 32)
-    return halves
 
 
 def _matrix(rows: pa.Table, columns: list[str], kind: type) -> NDArray:

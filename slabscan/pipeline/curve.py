@@ -3,7 +3,7 @@
 Distances within the sample would be longer, by an amount that drifts with the sampling rate.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from local_clustering.k_distance import Neighbours, gather_neighbours
 
+from ..settings import MAX_K
 from ..space import GROUP_SPACING
 from .blocks import Packer, collapse
 from .messages import Batches, Kind, Message
@@ -20,6 +21,7 @@ from .sampling import Sample
 from .scanning import Scan
 
 MOST_PROBES = 20_000
+DRAWN_PROBES = 2_000
 LEAST_PROBES = 100
 # Bounds on what the probes cost: distances kept, and arithmetic where no index helps.
 MOST_DISTANCES = 2_000_000
@@ -42,6 +44,19 @@ def choose_probes(sample: Sample, min_pts: int, most: int = MOST_PROBES) -> NDAr
     affordable = min(MOST_DISTANCES // min_pts, MOST_PROBE_VALUES // sample.points.shape[1])
     count = min(most, max(LEAST_PROBES, affordable))
     return sample.points[np.random.RandomState(0).permutation(len(sample.points))[:count]]
+
+
+def probes_to_draw(sample: Sample, min_pts: int) -> NDArray[np.float64] | None:
+    """Enough for a picture of the curve, which the slabs measure on their way."""
+    return choose_probes(sample, min_pts, DRAWN_PROBES) if min_pts <= MAX_K else None
+
+
+def joined_curve(parts: Iterable[Curve | None]) -> Curve | None:
+    curves = [curve for curve in parts if curve]
+    if not curves:
+        return None
+    probes = np.concatenate([curve.probes for curve in curves])
+    return Curve(probes, np.concatenate([curve.distances for curve in curves]))
 
 
 def measure_curve(scan: Scan, packer: Packer, sample: Sample) -> Curve:

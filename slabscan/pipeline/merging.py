@@ -61,10 +61,8 @@ class MergeWork:
     def _merge(self, view: OwnView, sightings: list[Sighting]) -> Iterator[Message]:
         firsts, places = distinct_rows(view.keys)
         keys, codes = view.keys[firsts], view.codes[firsts]
-        is_core, own_clusters = (
-            (codes & 1).astype(np.bool_),
-            self.offsets[view.owner] + (codes >> 1),
-        )
+        is_core = (codes & 1).astype(np.bool_)
+        own_clusters = self.offsets[view.owner] + (codes >> 1)
         touches = Touches(
             _look_up(keys, [each.touching for each in sightings]),
             np.concatenate(

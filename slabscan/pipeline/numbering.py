@@ -7,8 +7,27 @@ from merge.numbering import number_clusters
 
 from ..errors import InputError
 from .clustering import SlabReport
-from .labels import MAX_CLUSTERS, NO_RENUMBERING, Renumbering
-from .merging import MergeReport
+from .labels import MAX_CLUSTERS, NO_RENUMBERING, Homes, Renumbering
+from .mail import Mail
+from .merging import MergeReport, MergeWork
+from .messages import Kind
+from .resources import Resources
+from .session import Caches
+
+SHARED_POINTS_PER_TASK = 2_000_000
+
+
+def match_shared_points(
+    clustered: Mail, slabs: list[SlabReport], homes: Homes, resources: Resources, caches: Caches
+) -> tuple[Mail, list[MergeReport]]:
+    """Has the executors do it. Returns all the labels, and the links that were found."""
+    shared = sum(report.shared for report in slabs)
+    if not shared:
+        return clustered, []
+    tasks = min(len(slabs), max(resources.cores, shared // SHARED_POINTS_PER_TASK))
+    work = MergeWork(cluster_offsets(slabs), homes)
+    merged = clustered.delivered(tasks, Kind.SHARED).through(work).kept(caches)
+    return clustered.joined(merged), merged.reports()
 
 
 def cluster_offsets(slabs: list[SlabReport]) -> NDArray[np.int64]:

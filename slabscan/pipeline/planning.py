@@ -1,25 +1,26 @@
-"""Decides Eps and the slabs, from the sample and from what the cluster has to offer."""
+"""Decides the slabs, from the sample and from what the cluster has to offer."""
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from local_clustering.knee import suggest_eps
+from local_clustering.kernels import KERNELS
 from local_clustering.products import LEAST_DIMENSIONS, suits_products
-from partitioning.density import DensityMap
-from partitioning.plan import Leaf, Node, Plan, with_leaves
+from partitioning.plan import Leaf, Node, Plan
 from partitioning.planner import NoBalancedCuts, Planner, TooDense
 
-from ..errors import InputError, PartitioningError
+from ..errors import PartitioningError
+from ..progress import Progress
 from ..settings import PER_SLAB, Settings
-from ..space import Space
 from .blocks import Packer
-from .curve import Curve
+from .choosing_eps import auto_eps, density_regions, with_own_eps
+from .curve import Curve, measure_curve
 from .resources import TASK_MEMORY_SETTING, Resources
 from .sampling import Sample
+from .scanning import Scan
 
 SLAB_POINTS = 2_000_000
 SLAB_VALUES = 16_000_000
@@ -27,11 +28,29 @@ SLAB_VALUES = 16_000_000
 LEAST_POINTS_TO_SHARE = 200_000
 # An Arrow batch holds 2 GiB, and only Spark 4 cuts a slab of vectors into several.
 MOST_SHIPPED_BYTES = 1_800_000_000
-LEAST_PROBES_PER_SLAB = 10
 _AXES_EXPLAINED = 8
 # Points squared times dimensions that a core gets through in a second, at worst.
 PRODUCT_RATE, TREE_RATE = 8e10, 1e10
 LONG_RUN_SECONDS = 60
+
+
+def make_plan(
+    scan: Scan,
+    packer: Packer,
+    sample: Sample,
+    settings: Settings,
+    resources: Resources,
+    progress: Progress,
+) -> tuple[Plan, Curve | None]:
+    """Also the k-distance curve, if Eps had to be read off it."""
+    kernel = KERNELS[settings.kernel]
+    needs_curve = isinstance(settings.eps, str) and len(sample.points)
+    curve = measure_curve(scan, packer, sample) if needs_curve else None
+    planning = Planning(sample, packer, resources, kernel.overlap, settings.max_attempts)
+    plan = planning.for_clustering(settings, curve, kernel.is_exact)
+    if warning := planning.warning_of_long_run(plan):
+        progress.say(warning)
+    return plan, curve
 
 
 @dataclass(frozen=True)
@@ -55,7 +74,7 @@ class Planning:
             regions = self._exactly(settings.slabs, eps)
         if curve and settings.eps == PER_SLAB:
             regions = (
-                _with_own_eps(regions, curve, space, eps)
+                with_own_eps(regions, curve, space, eps)
                 if settings.slabs
                 else density_regions(curve, space, settings.min_pts)
             )
@@ -140,33 +159,3 @@ class Planning:
         if self.packer.layout.is_array and self.resources.spark.version >= "4":
             return in_memory
         return min(in_memory, MOST_SHIPPED_BYTES // shipped)
-
-
-def auto_eps(k_distances: NDArray[np.float64], space: Space) -> float:
-    """Rounded, so that the Eps that is printed gives the same labels when it is typed in."""
-    if not len(k_distances):
-        raise InputError(
-            "Eps cannot be chosen from this data: it needs at least MinPts rows, at two or more "
-            "places. Lower MinPts, or give Eps as a number."
-        )
-    eps = float(space.users_distance(np.array(suggest_eps(k_distances))))
-    unit = 10.0 ** (math.floor(math.log10(eps)) - 3)
-    # Up, because on a grid the suggestion is a distance that many pairs share.
-    return space.embed_eps(float(f"{math.floor(eps / unit + 1.000001) * unit:.4g}"))
-
-
-def density_regions(curve: Curve, space: Space, min_pts: int) -> Node:
-    axes = range(space.group_axes, len(space.axis_names))
-    least = max(3 * LEAST_PROBES_PER_SLAB, min(4 * min_pts, len(curve.probes) // 100))
-    return DensityMap(
-        curve.probes, curve.distances, axes, least, partial(auto_eps, space=space)
-    ).regions()
-
-
-def _with_own_eps(regions: Node, curve: Curve, space: Space, fallback: float) -> Node:
-    owners = Plan(regions).owners(curve.probes)
-    curves = (curve.distances[owners == slab] for slab in range(regions.slab_count))
-    each = (
-        auto_eps(own, space) if len(own) >= LEAST_PROBES_PER_SLAB else fallback for own in curves
-    )
-    return with_leaves(regions, map(Leaf, each))

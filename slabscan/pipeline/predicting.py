@@ -24,7 +24,7 @@ from .resources import Resources, task_threads
 from .sampling import Sample, draw_sample
 from .scanning import scanning
 from .session import Caches
-from .shipping import Shipment, ship, shipments
+from .shipping import Shipment, homes_for, ship, shipments, to_slabs
 from .source import Source
 
 
@@ -70,14 +70,11 @@ def predict(
         with progress.phase("plan"):
             plan = Planning(both, packer, resources).by_size(regions, suit_cluster=True)
         with progress.phase("predict"):
-            homes = Homes.for_rows(
-                sample.rows, resources.cores, source.layout.by_position, source.pieces
-            )
+            homes = homes_for(source, sample.rows, resources)
             rows = ship(scan, packer, Plan(plan.root, overlap=0), homes)
             known = core_scan.run(partial(_ship_cores, core_packer, plan))
-            shipped = rows.joined(known).delivered(plan.slab_count, Kind.POINTS, Kind.LABELS)
-            threads = resources.executor_cores if plan.slab_count == 1 else 1
-            work = _PredictWork(plan, space, homes, threads)
+            shipped = to_slabs(rows.joined(known), plan, homes)
+            work = _PredictWork(plan, space, homes, resources.threads(plan.slab_count))
             labels = shipped.through(work).kept(caches)
             tally = Tally(*map(sum, zip(Tally(0, 0), *labels.reports(), strict=True)))
     return Prediction(source, Labelling(labels, homes, NO_RENUMBERING, sample.rows), tally, caches)

@@ -38,6 +38,10 @@ class Resources:
         cores = self._setting("spark.executor.cores")
         return int(cores) if cores else None
 
+    def threads(self, slabs: int) -> int | None:
+        """For `task_threads`: a lone slab may use its whole executor."""
+        return self.executor_cores if slabs == 1 else 1
+
     @property
     def task_memory(self) -> int:
         """Bytes that one task's Python may use."""

@@ -13,7 +13,9 @@ from .blocks import Block, Packer, collapse, join_blocks
 from .labels import MISSING, Homes, Twins
 from .mail import Mail
 from .messages import Batches, Kind, Message
+from .resources import Resources
 from .scanning import Scan
+from .source import Source
 
 INNER, SHARED, OVERLAP = range(3)
 
@@ -26,6 +28,15 @@ class Shipment(NamedTuple):
 
 def ship(scan: Scan, packer: Packer, plan: Plan, homes: Homes) -> Mail:
     return scan.run(partial(ship_partition, packer, plan, homes))
+
+
+def to_slabs(shipped: Mail, plan: Plan, homes: Homes) -> Mail:
+    """Labels pass through too, and a table of mostly copies has more of those than of points."""
+    return shipped.delivered(max(plan.slab_count, homes.count), Kind.POINTS, Kind.LABELS)
+
+
+def homes_for(source: Source, rows: int, resources: Resources) -> Homes:
+    return Homes.for_rows(rows, resources.cores, source.layout.by_position, source.pieces)
 
 
 def shipments(block: Block, plan: Plan) -> Iterator[Shipment]:

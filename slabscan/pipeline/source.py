@@ -4,8 +4,7 @@ All other columns stay in the JVM, under plain names, so their own names and typ
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import zip_longest
+from dataclasses import dataclass, replace
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -13,8 +12,8 @@ from pyspark.sql import types as T
 
 from ..errors import InputError
 from ..names import find_column
-from ..space import GROUP_AXES
 from .blocks import WEIGHT, Layout
+from .groups import group_numbers
 from .numbers import Numbers, as_numbers, as_vector, is_vector
 from .pieces import Piece
 from .table import COMPLAINT, POSITION, Table
@@ -56,35 +55,19 @@ def prepare(
     if len(set(places)) < len(places):
         raise InputError("The columns name the same column twice. Name each once.")
     coordinates, names, is_array = _coordinates(table, rows, places, dimensions)
-    groups = {
-        table.columns[i]: plain_name(i) for i in (find_column(g, table.columns) for g in group_by)
-    }
-    weights = [_numbers(table, find_column(weight, table.columns))] if weight else []
-    complaints = [F.col(COMPLAINT)] if COMPLAINT in table.notes else []
-    hashes = _group_numbers(rows, groups, group_types)
-    layout = Layout(
-        by_position=POSITION in table.notes,
-        dimensions=len(names),
-        is_array=is_array,
-        group_columns=len(hashes),
-        weight_name=weight,
-        has_complaints=bool(complaints)
-        or any(each.complaint is not None for each in coordinates + weights),
+    group_places = [find_column(name, table.columns) for name in group_by]
+    groups = {table.columns[place]: plain_name(place) for place in group_places}
+    group_values = group_numbers(rows, groups, group_types)
+    layout = Layout(POSITION in table.notes, len(names), is_array, len(group_values), weight)
+    numbers = dict(zip(layout.coordinates, coordinates, strict=True))
+    if weight:
+        numbers[WEIGHT] = _numbers(table, find_column(weight, table.columns))
+    rows = _with_numbers(rows, numbers).withColumns(
+        dict(zip(layout.groups, group_values, strict=True))
     )
-    numbers = dict(zip([*layout.coordinates, WEIGHT], coordinates + weights, strict=False))
-    rows = rows.withColumns(
-        {name: each.values for name, each in numbers.items()}
-        | dict(zip(layout.groups, hashes, strict=True))
-    )
-    complaints += [
-        F.when(F.isnull(name), each.complaint)
-        for name, each in numbers.items()
-        if each.complaint is not None
-    ]
-    if complaints:
-        rows = rows.withColumn(COMPLAINT, F.coalesce(*complaints))
+    layout = replace(layout, has_complaints=COMPLAINT in rows.columns)
     rows = rows.withColumns(dict(zip(layout.keys, _keys(layout), strict=True)))
-    stored = _stored_columns(table, layout, places, group_by)
+    stored = _stored_columns(table, layout, places, group_places)
     return Source(table.columns, rows, layout, names, groups, table.pieces, stored)
 
 
@@ -95,6 +78,15 @@ def plain_name(place: int) -> str:
 def fingerprint(layout: Layout, salt: int) -> Column:
     """A hash of a row's group and coordinates, and so of all that its label depends on."""
     return F.xxhash64(F.lit(salt), *layout.groups, *layout.coordinates)
+
+
+def _with_numbers(rows: DataFrame, numbers: dict[str, Numbers]) -> DataFrame:
+    complaints = [F.col(COMPLAINT)] if COMPLAINT in rows.columns else []
+    for name, (_, complaint) in numbers.items():
+        if complaint is not None:
+            complaints.append(F.when(F.isnull(name), complaint))
+    rows = rows.withColumns({name: values for name, (values, _) in numbers.items()})
+    return rows.withColumn(COMPLAINT, F.coalesce(*complaints)) if complaints else rows
 
 
 def _keys(layout: Layout) -> list[Column]:
@@ -124,16 +116,15 @@ def _coordinates(
 
 
 def _stored_columns(
-    table: Table, layout: Layout, places: list[int], group_by: Sequence[str]
+    table: Table, layout: Layout, places: list[int], group_places: list[int]
 ) -> dict[str, str]:
     """Empty if any column needs a conversion that only Spark knows."""
     wanted = dict(zip(layout.coordinates, places, strict=True))
-    if group_by:
-        wanted["group0"] = find_column(group_by[0], table.columns)
-        if layout.group_columns > 1 or not isinstance(
-            table.rows.schema[wanted["group0"]].dataType, T.IntegralType
-        ):
+    for place in group_places:
+        is_whole = isinstance(table.rows.schema[place].dataType, T.IntegralType)
+        if layout.group_columns > 1 or not is_whole:
             return {}
+        wanted["group0"] = place
     if layout.weight_name:
         wanted[WEIGHT] = find_column(layout.weight_name, table.columns)
     kinds = (table.rows.schema[place].dataType for place in wanted.values())
@@ -146,20 +137,3 @@ def _stored_columns(
 def _numbers(table: Table, place: int) -> Numbers:
     kind = table.rows.schema[place].dataType
     return as_numbers(plain_name(place), kind, table.columns[place], table.decimal_mark)
-
-
-def _group_numbers(
-    rows: DataFrame, groups: dict[str, str], types: Sequence[T.DataType]
-) -> list[Column]:
-    """A lone column of whole numbers as it is. Anything else as two hashes of 52 bits."""
-    parts = []
-    for (name, column), kind in zip_longest(groups.items(), types):
-        if not isinstance(rows.schema[column].dataType, T.AtomicType | T.NullType):
-            raise InputError(f"Cannot group by '{name}', which is nested. Use plain columns.")
-        value = F.expr(f"try_cast({column} AS {kind.simpleString()})") if kind else F.col(column)
-        # Hashes skip nulls, which would make (null, 1) and (1, null) one group.
-        parts += [F.isnull(column), value]
-    if len(groups) == 1 and isinstance(rows.select(parts[1]).schema[0].dataType, T.IntegralType):
-        return [F.when(~parts[0], F.coalesce(parts[1].cast("long"), F.lit(-(2**63))))]
-    salts = range(GROUP_AXES if groups else 0)
-    return [F.shiftright(F.xxhash64(F.lit(salt), *parts), 12) for salt in salts]

@@ -8,7 +8,7 @@ import jinja2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..pipeline.run import Outcome
+from ..pipeline.outcome import Outcome
 from .picture import Picture
 from .summary import Summary
 

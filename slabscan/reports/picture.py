@@ -11,7 +11,7 @@ from PIL import Image
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from ..pipeline.run import Outcome
+from ..pipeline.outcome import Outcome
 from ..pipeline.source import Source
 from ..space import Space
 

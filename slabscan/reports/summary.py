@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
-from ..pipeline.run import Outcome
+from ..pipeline.outcome import Outcome
 from ..settings import PER_SLAB
 
 NEARLY_ALL = 0.95

@@ -245,6 +245,11 @@ def test_another_hadoop_file_system(spark, command, parquet_input, read, tmp_pat
     assert not list(Path().glob(".*slabscan*"))
 
 
+def test_an_output_that_cannot_be_written_is_refused_before_the_work(command, parquet_input):
+    Path("file").write_text("")
+    assert "Cannot write --output" in command(f"{parquet_input} --output file/out", status=2)
+
+
 def test_kdist_draws_the_curve_and_suggests_what_auto_takes(command, parquet_input):
     printed = command("kdist --input in.parquet --columns x0,x1 --min-pts 6")
     command(f"{parquet_input} --output out --eps auto")

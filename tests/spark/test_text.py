@@ -64,6 +64,19 @@ def test_gives_the_clean_files_result(command, content):
     assert [[row[0], row[3]] for row in rows] == RIGHT
 
 
+@pytest.mark.parametrize(("encoding", "rows"), [("cp1252", 30_000), ("utf-8", 0), ("utf-8", 1)])
+def test_a_late_accent_and_a_head_that_ends_inside_a_letter(command, encoding, rows):
+    long = "" if encoding == "cp1252" else f"{'é' * 500},5,5\n" * 1100
+    command(
+        save(
+            (
+                "name,x,y\n" + "ordinary,10,1\n" * rows + " " * (rows == 1) + long + "café,1,1\n"
+            ).encode(encoding)
+        )
+    )
+    assert written()[-1][0].strip() == "café"
+
+
 def test_gzip(command):
     command(save(gzip.compress(EUROPEAN.encode()), "in.csv.gz"))
     assert [[row[0], row[3]] for row in written()[1:]] == RIGHT
