@@ -98,7 +98,7 @@ def _source_digest() -> str:
 
 
 @cache
-def _announce_compilation() -> None:
+def announce_compilation() -> None:
     log.warning("Compiling slabscan's kernels for this machine. This happens once.")
 
 
@@ -127,5 +127,5 @@ class _Cache(caching.FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         loaded = super().load_overload(signature, context)
         if loaded is None:
-            _announce_compilation()
+            announce_compilation()
         return loaded

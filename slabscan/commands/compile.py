@@ -5,7 +5,7 @@ from argparse import Namespace
 
 import numpy as np
 
-from local_clustering.compiled import cache_directory
+from local_clustering.compiled import announce_compilation, cache_directory
 from local_clustering.k_distance import Neighbours, gather_neighbours
 from local_clustering.kernels import KERNELS
 from local_clustering.labelling import cluster_slab
@@ -22,6 +22,7 @@ def run(flags: Namespace) -> str:
 def compile_meanwhile() -> None:
     """On the first run, use the time that Spark takes to start."""
     if not any(cache_directory().glob("*.nbi")):
+        announce_compilation()  # now, since stderr is silenced while the JVM starts
         threading.Thread(target=_run_every_kernel).start()
 
 

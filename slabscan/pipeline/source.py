@@ -62,9 +62,9 @@ def prepare(
     numbers = dict(zip(layout.coordinates, coordinates, strict=True))
     if weight:
         numbers[WEIGHT] = _numbers(table, find_column(weight, table.columns))
-    rows = _with_numbers(rows, numbers).withColumns(
-        dict(zip(layout.groups, group_values, strict=True))
-    )
+    rows = _with_numbers(rows, numbers)
+    for name, value in zip(layout.groups, group_values, strict=True):
+        rows = rows.withColumn(name, value)
     layout = replace(layout, has_complaints=COMPLAINT in rows.columns)
     rows = rows.withColumns(dict(zip(layout.keys, _keys(layout), strict=True)))
     stored = _stored_columns(table, layout, places, group_places)
