@@ -1,6 +1,7 @@
 """A run that dies at any step of the swap leaves one whole output, the old or the new."""
 
 import itertools
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -37,10 +38,9 @@ def test_a_killed_swap_is_recovered(tmp_path, monkeypatch, last_step):
     with monkeypatch.context() as patches:
         for name in ("write", "move_to", "delete"):
             patches.setattr(LocalPath, name, dying(getattr(LocalPath, name)))
-        try:
+        with suppress(Killed):
             output.commit({"slabscan": "new"})
-        except Killed:
-            Output("--output", LocalPath(place), is_file=False).check([], overwrite=True)
+    Output("--output", LocalPath(place), is_file=False).check([], overwrite=True)
     assert [part.read_bytes() for part in place.glob("part-*")] in ([b"old"] * 2, [b"new"] * 2)
     assert (place / "_SUCCESS").exists()
     staged_output(place, b"rerun").commit({"slabscan": "rerun"})
