@@ -16,7 +16,8 @@ SPARK, SEDONA = "4.1.4", "1.9.1"
 JAR = f"sedona-spark-shaded-4.1_2.13-{SEDONA}.jar"  # GraphFrames is inside
 HOME = WORK / "sedona"
 LIMIT_SECONDS = float(os.environ.get("SLABSCAN_SEDONA_LIMIT", "300"))
-ROWS, WARM_UP_ROWS = 1_000_000, 2_000
+# slabscan keeps fewer rows than this on the driver, which would leave its executors cold.
+ROWS, WARM_UP_ROWS = 1_000_000, 60_000
 SETTINGS = {"euclidean": (150.5, 10), "haversine": (150.5, 10)}
 
 
