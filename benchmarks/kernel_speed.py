@@ -45,5 +45,6 @@ def run():
         "Speed-up over scikit-learn",
         "To rtree's queries alone",
     )
-    for shape, dimensions in [("uniform", 2), ("variable-density", 3)]:
-        compare(generate(shape, 10**6, dimensions, SEED), f"{shape}, {dimensions}-D")
+    # Uniform, because on denser spots scikit-learn runs out of memory.
+    for dimensions in (2, 3):
+        compare(generate("uniform", 10**6, dimensions, SEED), f"uniform, {dimensions}-D")

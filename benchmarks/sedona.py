@@ -72,6 +72,18 @@ def differences(metric):
     return int(ROWS - len(both) + rows.sum() + 2 * len(pairs) - pairs.nunique().sum())
 
 
+def beyond_the_ellipsoid():
+    """Sedona measures on the WGS 84 ellipsoid, which is within 0.6% of our sphere."""
+    from slabscan.sklearn import DBSCAN
+
+    theirs, (eps, min_pts) = pd.read_parquet(HOME / "sedona-haversine"), SETTINGS["haversine"]
+    is_core, surely, possibly = theirs["isCore"].to_numpy(), *np.zeros((2, ROWS), bool)
+    for flags, factor in ((surely, 0.994), (possibly, 1.006)):
+        ours = DBSCAN(eps * factor / 6_371_008.8, min_samples=min_pts, metric="haversine")
+        flags[ours.fit(np.radians(theirs[["y", "x"]])).core_sample_indices_] = True
+    return int((surely & ~is_core).sum() + (is_core & ~possibly).sum())
+
+
 def run():
     install()
     title = f"A million postcodes on Spark {SPARK}, local[{THREADS}], warm"
@@ -106,6 +118,10 @@ def run():
                 theirs[0] / ours[1],
                 differences(metric),
             )
+    if not isinstance(theirs, str):
+        print(
+            f"\nCore flags that 0.6% of Eps either way does not explain: {beyond_the_ellipsoid()}."
+        )
 
 
 def slabscan_tools(metric, eps, min_pts):
