@@ -111,7 +111,7 @@ def sweeps():
         points = generate("variable-density", count, dimensions, SEED + 2)
         ratios.append(
             compare(
-                f"{count:,}, {dimensions}-D",
+                f"{count:,}, {dimensions}-D" + ", against scikit-learn" * (dimensions >= 8),
                 points,
                 eps_for(points, 10),
                 10,

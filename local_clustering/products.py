@@ -116,7 +116,9 @@ def _project(points: NDArray[np.float64], eps: float) -> NDArray[np.float64]:
     centre = sample.mean(axis=0)
     scaled = (sample - centre) / max(np.abs(sample - centre).max(), eps)
     basis = _principal_axes(scaled)
-    width = _cheapest_width((sample - centre) @ basis, eps, points.shape[1])
+    # Components flatter the sample that they come from, so other points judge them.
+    judges = points[1 :: len(points) // SAMPLE + 1]
+    width = _cheapest_width((judges - centre) @ basis, eps, points.shape[1])
     projected = np.empty((len(points), width or points.shape[1]))
     for start in range(0, len(points), SAMPLE):
         centred = points[start : start + SAMPLE] - centre
@@ -133,14 +135,14 @@ def _principal_axes(sample: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def _cheapest_width(sample: NDArray[np.float64], eps: float, dimensions: int) -> int | None:
     """None if no number of components beats the points as they are."""
+    if len(sample) < 2:
+        return None
     pairs = np.random.RandomState(0).randint(len(sample), size=(2, 8 * SAMPLE))
     pairs = pairs[:, pairs[0] != pairs[1]]
-    if not pairs.size:
-        return None
     distances = np.cumsum(np.square(sample[pairs[0]] - sample[pairs[1]]), axis=1)
     passing = (distances <= eps * eps).mean(axis=0)
-    # A sample's own components flatter it, and rare candidates escape it: so a quarter more.
-    widths = np.minimum((np.arange(len(passing)) + 1) * 5 // 4 + 8, dimensions)
+    # Rare candidates escape a sample, so take a little more.
+    widths = np.minimum((np.arange(len(passing)) + 1) * 9 // 8 + 8, dimensions)
     costs = widths + passing * dimensions * MEASURING_COST
     best = int(widths[np.argmin(costs)])
     return best if best <= sample.shape[1] else None
