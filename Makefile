@@ -13,7 +13,7 @@ demo: .venv/run.installed
 test: .venv/test.installed
 	$(RUN) pytest
 
-lint: .venv/test.installed
+lint: .venv/test.installed .venv/mypy-links
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
@@ -41,3 +41,8 @@ cluster-demo:
 
 .venv/spark-%: | .venv/bin/python
 	.venv/bin/pip install --quiet --no-warn-conflicts --target $@ pyspark==$*
+
+# mypy does not read the package-dir table of pyproject.toml, so links show it the same layout.
+.venv/mypy-links: | .venv/bin/python
+	mkdir -p $@/slabscan
+	ln -s ../../../local_clustering ../../../merge ../../../partitioning $@/slabscan

@@ -2,11 +2,10 @@
 
 import numpy as np
 from sklearn.cluster import DBSCAN
-
-from local_clustering.kernels import KERNELS
-from local_clustering.labelling import cluster_slab
-from local_clustering.qr_tree import boxes_around, r_star_tree
-from local_clustering.slab import Slab
+from slabscan.local_clustering.kernels import KERNELS
+from slabscan.local_clustering.labelling import cluster_slab
+from slabscan.local_clustering.papers.qr_tree import boxes_around, r_star_tree
+from slabscan.local_clustering.slab import Slab
 
 from .inputs import eps_for, generate
 from .measuring import SEED, heading, row, timed

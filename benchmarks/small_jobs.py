@@ -19,9 +19,9 @@ spark = SparkSession.builder.master("local[*]").config("spark.ui.enabled", False
 spark.read.load(sys.argv[1], sys.argv[2], header=True).write.parquet(sys.argv[3])
 """
 FIRST_RUN = """
-import time, numpy, slabscan.sklearn, local_clustering.duplicates
+import time, numpy, slabscan.sklearn, slabscan.local_clustering.arrays.duplicates
 points, started = numpy.random.random((1000, 2)), time.perf_counter()
-local_clustering.duplicates.distinct_rows(points)
+slabscan.local_clustering.arrays.duplicates.distinct_rows(points)
 slabscan.sklearn.DBSCAN(0.03).fit(points)
 print(time.perf_counter() - started)
 """

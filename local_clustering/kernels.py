@@ -1,7 +1,8 @@
 """The kernels, by the names that users give."""
 
-from . import exact, greedy, seeds
-from .qr_tree import MAX_DIMENSIONS
+from .exact import kernel as exact
+from .papers import greedy, seeds
+from .papers.qr_tree import MAX_DIMENSIONS
 from .slab import Kernel
 
 KERNELS = {

@@ -3,15 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .borders import NOWHERE, Nearest, Reach, clusters_in_reach, nearest_anchors
-from .compiled import as_index, compiled
-from .order import lexicographic_order
-from .pairwise import cluster_by_pairs
-from .products import suits_products
-from .search import masks_of, precedes
+from .arrays.order import lexicographic_order
+from .index.borders import NOWHERE, Nearest, Reach, clusters_in_reach, nearest_anchors
+from .index.search import masks_of, precedes
+from .index.tree import SHARED_NODE, Tree
+from .machine.compiled import as_index, compiled
+from .machine.threads import in_shares
+from .pairs.pairwise import cluster_by_pairs
+from .pairs.products import suits_products
 from .slab import NOISE, Borders, Cores, Kernel, LocalClusters, Slab
-from .threads import in_shares
-from .tree import SHARED_NODE, Tree
 
 
 def cluster_slab(slab: Slab, kernel: Kernel) -> LocalClusters:

@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from .borders import NOWHERE, Reach, nearest_anchors
-from .norms import EUCLIDEAN, reduced_limit
-from .pairwise import Contest, compete
-from .products import PairSearch, suits_products
-from .search import masks_of
-from .tree import Tree, build_tree
+from .index.borders import NOWHERE, Reach, nearest_anchors
+from .index.norms import EUCLIDEAN, reduced_limit
+from .index.search import masks_of
+from .index.tree import Tree, build_tree
+from .pairs.pairwise import Contest, compete
+from .pairs.products import PairSearch, suits_products
 
 
 def nearest_cores(

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .disjoint_sets import Parents
-from .norms import EUCLIDEAN, reduced_limit
-from .search import Masks, masks_of
-from .tree import Tree, build_tree, in_tree_order
+from .arrays.disjoint_sets import Parents
+from .index.norms import EUCLIDEAN, reduced_limit
+from .index.search import Masks, masks_of
+from .index.tree import Tree, build_tree, in_tree_order
 
 NOISE = -1
 MAX_POINTS = 2**31 - 64

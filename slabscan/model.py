@@ -9,12 +9,11 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from partitioning.plan import Leaf, Node, node_from_json
-
 from .errors import InputError
 from .files.parquet import as_table
 from .geography import check_column_names
 from .names import check_free
+from .partitioning.plan import Leaf, Node, node_from_json
 from .pipeline.attaching import attach
 from .pipeline.outcome import Outcome
 from .pipeline.pieces import Piece

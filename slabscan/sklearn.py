@@ -10,11 +10,10 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
-from local_clustering.kernels import KERNELS
-from local_clustering.labelling import cluster_slab
-from local_clustering.slab import MAX_POINTS, NOISE, Slab
-
 from .errors import InputError
+from .local_clustering.kernels import KERNELS
+from .local_clustering.labelling import cluster_slab
+from .local_clustering.slab import MAX_POINTS, NOISE, Slab
 from .settings import LARGEST_NUMBER, MAX_MIN_PTS, METRICS, SMALLEST_NUMBER
 from .space import Space, units_per_weight, whole_weights
 

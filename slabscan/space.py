@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from local_clustering.norms import CHEBYSHEV, EUCLIDEAN, MANHATTAN
-
 from .errors import InputError
 from .geography import check_degrees
+from .local_clustering.index.norms import CHEBYSHEV, EUCLIDEAN, MANHATTAN
 from .settings import LARGEST_NUMBER
 
 EARTH_RADIUS = 6_371_008.8

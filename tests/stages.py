@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from slabscan.local_clustering.eps.k_distance import Neighbours, gather_neighbours
+from slabscan.local_clustering.kernels import KERNELS
+from slabscan.partitioning.plan import Leaf, Plan, Split
+from slabscan.partitioning.planner import Planner
 
-from local_clustering.k_distance import Neighbours, gather_neighbours
-from local_clustering.kernels import KERNELS
-from partitioning.plan import Leaf, Plan, Split
-from partitioning.planner import Planner
 from slabscan.pipeline.blocks import Block, Layout, Packer, collapse
 from slabscan.pipeline.clustering import SlabWork
 from slabscan.pipeline.curve import Curve

@@ -5,11 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
-
-from local_clustering.kernels import KERNELS
-from local_clustering.labelling import cluster_slab
-from local_clustering.slab import Slab
-from partitioning.plan import Leaf, Plan
+from slabscan.local_clustering.kernels import KERNELS
+from slabscan.local_clustering.labelling import cluster_slab
+from slabscan.local_clustering.slab import Slab
+from slabscan.partitioning.plan import Leaf, Plan
 
 from . import oracle, stages
 from .cases import CASES

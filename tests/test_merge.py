@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
-
-from merge.numbering import number_clusters
-from merge.rules import Offers, Touches, find_links, settle
+from slabscan.merge.numbering import number_clusters
+from slabscan.merge.rules import Offers, Touches, find_links, settle
 
 
 def offers(*rows):

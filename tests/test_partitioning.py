@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
-from partitioning.plan import Leaf, Plan, Split
-from partitioning.planner import NoBalancedCuts, Planner, TooDense
+from slabscan.partitioning.plan import Leaf, Plan, Split
+from slabscan.partitioning.planner import NoBalancedCuts, Planner, TooDense
 
 from .oracle import distance_matrix
 from .strategies import any_cuts, randoms, scenes

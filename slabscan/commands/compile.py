@@ -5,13 +5,13 @@ from argparse import Namespace
 
 import numpy as np
 
-from local_clustering.compiled import announce_compilation, cache_directory
-from local_clustering.k_distance import Neighbours, gather_neighbours
-from local_clustering.kernels import KERNELS
-from local_clustering.labelling import cluster_slab
-from local_clustering.norms import EUCLIDEAN
-from local_clustering.products import LEAST_DIMENSIONS
-from local_clustering.slab import Slab
+from ..local_clustering.eps.k_distance import Neighbours, gather_neighbours
+from ..local_clustering.index.norms import EUCLIDEAN
+from ..local_clustering.kernels import KERNELS
+from ..local_clustering.labelling import cluster_slab
+from ..local_clustering.machine.compiled import announce_compilation, cache_directory
+from ..local_clustering.pairs.products import LEAST_DIMENSIONS
+from ..local_clustering.slab import Slab
 
 
 def run(flags: Namespace) -> str:

@@ -13,8 +13,7 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from local_clustering.duplicates import distinct_rows
-
+from ..local_clustering.arrays.duplicates import distinct_rows
 from .failures import CHANGED_INPUT
 from .labels import ABSENT, NOISE, Labelling, Renumbering
 from .mail import Bodies

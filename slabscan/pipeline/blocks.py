@@ -8,9 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from local_clustering.duplicates import distinct_rows
-
 from ..errors import InputError
+from ..local_clustering.arrays.duplicates import distinct_rows
 from ..space import GROUP_AXES, Space, whole_weights
 from .groups import group_coordinates
 from .labels import RUN_BITS

@@ -6,11 +6,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from local_clustering.knee import suggest_eps
-from partitioning.density import DensityMap
-from partitioning.plan import Leaf, Node, Plan, with_leaves
-
 from ..errors import InputError
+from ..local_clustering.eps.knee import suggest_eps
+from ..partitioning.density import DensityMap
+from ..partitioning.plan import Leaf, Node, Plan, with_leaves
 from ..space import Space
 from .curve import Curve
 

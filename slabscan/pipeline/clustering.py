@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from local_clustering.k_distance import Neighbours, gather_neighbours
-from local_clustering.labelling import cluster_slab
-from local_clustering.slab import Kernel, LocalClusters, Slab
-from partitioning.plan import Plan
-
+from ..local_clustering.eps.k_distance import Neighbours, gather_neighbours
+from ..local_clustering.labelling import cluster_slab
+from ..local_clustering.slab import Kernel, LocalClusters, Slab
+from ..partitioning.plan import Plan
 from ..space import units_per_weight
 from .blocks import Block, Packer
 from .curve import Curve

@@ -10,8 +10,7 @@ from functools import partial, reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from local_clustering.k_distance import Neighbours, gather_neighbours
-
+from ..local_clustering.eps.k_distance import Neighbours, gather_neighbours
 from ..settings import MAX_K
 from ..space import GROUP_SPACING
 from .blocks import Packer, collapse

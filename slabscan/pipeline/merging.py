@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from local_clustering.duplicates import distinct_rows
-from merge.rules import NOISE, Offers, Touches, find_links, settle
-
+from ..local_clustering.arrays.duplicates import distinct_rows
+from ..merge.rules import NOISE, Offers, Touches, find_links, settle
 from .labels import Homes, encode
 from .messages import Kind, Message
 

@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from merge.numbering import number_clusters
-
 from ..errors import InputError
+from ..merge.numbering import number_clusters
 from .clustering import SlabReport
 from .labels import MAX_CLUSTERS, NO_RENUMBERING, Homes, Renumbering
 from .mail import Mail

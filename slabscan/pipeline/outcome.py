@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pyspark.sql import DataFrame
 
-from partitioning.plan import Plan
-
+from ..partitioning.plan import Plan
 from ..settings import Settings
 from ..space import Space
 from .clustering import SlabReport

@@ -7,12 +7,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from local_clustering.kernels import KERNELS
-from local_clustering.products import LEAST_DIMENSIONS, suits_products
-from partitioning.plan import Leaf, Node, Plan
-from partitioning.planner import NoBalancedCuts, Planner, TooDense
-
 from ..errors import PartitioningError
+from ..local_clustering.kernels import KERNELS
+from ..local_clustering.pairs.products import LEAST_DIMENSIONS, suits_products
+from ..partitioning.plan import Leaf, Node, Plan
+from ..partitioning.planner import NoBalancedCuts, Planner, TooDense
 from ..progress import Progress
 from ..settings import PER_SLAB, Settings
 from .blocks import Packer

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from local_clustering.borders import NOWHERE
-from local_clustering.prediction import nearest_cores
-from partitioning.plan import Node, Plan
-
 from ..errors import InputError
+from ..local_clustering.index.borders import NOWHERE
+from ..local_clustering.prediction import nearest_cores
+from ..partitioning.plan import Node, Plan
 from ..progress import Progress
 from ..space import Space
 from .blocks import Block, Packer, join_blocks

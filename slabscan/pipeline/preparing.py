@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from local_clustering.kernels import KERNELS
-
 from ..errors import InputError
 from ..geography import check_column_names
+from ..local_clustering.kernels import KERNELS
 from ..names import check_free
 from ..settings import STANDARD, Settings, check_scale_length
 from ..space import Space

@@ -1,7 +1,6 @@
 """The pipeline: sample, plan, ship, cluster, merge, label."""
 
-from local_clustering.kernels import KERNELS
-
+from ..local_clustering.kernels import KERNELS
 from ..progress import Progress
 from ..settings import Settings
 from .clustering import SlabWork

@@ -11,8 +11,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from local_clustering.order import lexicographic_order
-
+from ..local_clustering.arrays.order import lexicographic_order
 from .blocks import Block, Packer, collapse, join_blocks
 from .messages import Batches, Kind, Message
 from .scanning import Scan

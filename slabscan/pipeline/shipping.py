@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from partitioning.plan import Plan
-
+from ..partitioning.plan import Plan
 from .blocks import Block, Packer, collapse, join_blocks
 from .labels import MISSING, Homes, Twins
 from .mail import Mail

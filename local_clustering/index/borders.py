@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import as_index, compiled, inlined
-from .lanes import (
+from ..machine.compiled import as_index, compiled, inlined
+from ..machine.lanes import (
     WIDTH,
     Mask,
     at_most,

@@ -8,8 +8,8 @@ rounds past that to a point in it.
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .compiled import inlined
-from .lanes import Lanes, absolute, larger
+from ..machine.compiled import inlined
+from ..machine.lanes import Lanes, absolute, larger
 
 EUCLIDEAN, MANHATTAN, CHEBYSHEV = range(3)
 

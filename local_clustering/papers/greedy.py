@@ -3,16 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .borders import Reach, next_leaf
-from .compiled import compiled
-from .density import find_densities
-from .disjoint_sets import Parents, singletons, union, union_pairs
-from .duplicates import distinct_rows
-from .lanes import WIDTH, at_most, lowest_lane, spread, without_lowest
-from .order import lexicographic_order
-from .search import Stack, distances_to_point, masks_of, new_stack, push_first
-from .slab import Cores, Slab
-from .tree import ROOT, Tree, start_of
+from ..arrays.disjoint_sets import Parents, singletons, union, union_pairs
+from ..arrays.duplicates import distinct_rows
+from ..arrays.order import lexicographic_order
+from ..exact.density import find_densities
+from ..index.borders import Reach, next_leaf
+from ..index.search import Stack, distances_to_point, masks_of, new_stack, push_first
+from ..index.tree import ROOT, Tree, start_of
+from ..machine.compiled import compiled
+from ..machine.lanes import WIDTH, at_most, lowest_lane, spread, without_lowest
+from ..slab import Cores, Slab
 
 # Which points are taken depends on a chain of denser ones, so a slab looks well past its cuts.
 # In 96 trials on the shape sets, 4 Eps left 8 below an ARI of 0.99 against one slab, and 8 Eps 1.

@@ -5,12 +5,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .borders import Reach, next_leaf
-from .compiled import compiled, inlined
-from .lanes import WIDTH, at_most, lowest_lane, spread, without_lowest
-from .norms import EUCLIDEAN
-from .search import Stack, distance_between, distances_to_point, masks_of, over_leaves, push_first
-from .tree import ROOT, Tree, build_tree, start_of
+from ..index.borders import Reach, next_leaf
+from ..index.norms import EUCLIDEAN
+from ..index.search import (
+    Stack,
+    distance_between,
+    distances_to_point,
+    masks_of,
+    over_leaves,
+    push_first,
+)
+from ..index.tree import ROOT, Tree, build_tree, start_of
+from ..machine.compiled import compiled, inlined
+from ..machine.lanes import WIDTH, at_most, lowest_lane, spread, without_lowest
 
 
 class Neighbours(NamedTuple):

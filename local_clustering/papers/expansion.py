@@ -11,17 +11,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import compiled, inlined
-from .density import find_densities
-from .disjoint_sets import Parents, singletons, union, union_pairs
-from .duplicates import distinct_rows
-from .exact import core_flags
-from .norms import EUCLIDEAN
-from .order import lexicographic_order
+from ..arrays.disjoint_sets import Parents, singletons, union, union_pairs
+from ..arrays.duplicates import distinct_rows
+from ..arrays.order import lexicographic_order
+from ..exact.density import find_densities
+from ..exact.kernel import core_flags
+from ..index.norms import EUCLIDEAN
+from ..index.search import distance_between, masks_of
+from ..index.tree import Tree
+from ..machine.compiled import compiled, inlined
+from ..slab import Cores, Slab
 from .qr_tree import QRTree
-from .search import distance_between, masks_of
-from .slab import Cores, Slab
-from .tree import Tree
 
 # Expansions start in lexicographic order, one at a time for each this many core points, so that
 # a large slab of small clusters still has frontiers worth a call.

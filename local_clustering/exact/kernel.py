@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..slab import Cores, Slab
 from .components import connect_cores
 from .density import find_cores
-from .slab import Cores, Slab
 
 
 def connect(slab: Slab) -> Cores:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import as_index, compiled, inlined
-from .lanes import (
+from ..machine.compiled import as_index, compiled, inlined
+from ..machine.lanes import (
     WIDTH,
     Mask,
     at_most,
@@ -25,7 +25,7 @@ from .lanes import (
     where,
     without_lowest,
 )
-from .threads import in_shares
+from ..machine.threads import in_shares
 
 ROOT = 0
 START, STOP, CHILDREN = range(3)

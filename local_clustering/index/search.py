@@ -6,10 +6,21 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import as_index, compiled, inlined
-from .lanes import WIDTH, Lanes, Mask, absolute, first, first_lanes, larger, load, smaller, spread
+from ..machine.compiled import as_index, compiled, inlined
+from ..machine.lanes import (
+    WIDTH,
+    Lanes,
+    Mask,
+    absolute,
+    first,
+    first_lanes,
+    larger,
+    load,
+    smaller,
+    spread,
+)
+from ..machine.threads import in_shares
 from .norms import accumulate
-from .threads import in_shares
 from .tree import HIGH, LOW, ROOT, Tree, first_child, size, start_of
 
 Result = TypeVar("Result")

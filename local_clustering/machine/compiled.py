@@ -11,7 +11,6 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -91,9 +90,8 @@ def _private_temporary_directory() -> Path:
 @cache
 def _source_digest() -> str:
     digest = hashlib.sha256(numba.__version__.encode())
-    for source in sorted(files(__package__).iterdir(), key=lambda source: source.name):
-        if source.name.endswith(".py"):
-            digest.update(source.read_bytes())
+    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(source.read_bytes())
     return digest.hexdigest()[:16]
 
 
@@ -114,7 +112,8 @@ class _Locator(caching._CacheLocator):
         return str(cache_directory())
 
     def get_source_stamp(self) -> str:
-        return _source_digest()
+        """For compiled functions outside this package, whose files the directory's name omits."""
+        return hashlib.sha256(Path(self._py_file).read_bytes()).hexdigest()
 
     def get_disambiguator(self) -> str:
         return "0"

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .borders import NOWHERE, Nearest
-from .compiled import compiled, inlined
-from .disjoint_sets import Parents, find, singletons, union
-from .order import lexicographic_order
+from ..arrays.disjoint_sets import Parents, find, singletons, union
+from ..arrays.order import lexicographic_order
+from ..index.borders import NOWHERE, Nearest
+from ..machine.compiled import compiled, inlined
+from ..slab import NOISE, Borders, LocalClusters, Slab
 from .products import Pairs, PairSearch
-from .slab import NOISE, Borders, LocalClusters, Slab
 
 # Pairs that may matter later are kept up to this many for each point. Beyond, they are found again.
 KEPT_PER_POINT = 64

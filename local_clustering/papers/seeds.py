@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import compiled, inlined
+from ..index.search import distance_between
+from ..machine.compiled import compiled, inlined
+from ..slab import Cores, Slab
 from .expansion import Neighbourhoods, State, expand, true_distance
-from .search import distance_between
-from .slab import Cores, Slab
 
 RING_START = 0.6  # in Eps
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import compiled, inlined
-from .lanes import WIDTH, compare_and_swap
+from ..machine.compiled import compiled, inlined
+from ..machine.lanes import WIDTH, compare_and_swap
 
 Parents = NDArray[np.int32]
 

@@ -5,10 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import as_index, compiled, inlined
-from .disjoint_sets import Parents, find, singletons, union
-from .lanes import Mask, at_most, equal_to, lowest_lane, spread, without_lowest
-from .search import (
+from ..arrays.disjoint_sets import Parents, find, singletons, union
+from ..index.search import (
     Masks,
     Stack,
     distances_to_box,
@@ -20,7 +18,9 @@ from .search import (
     push_children,
     push_first,
 )
-from .tree import Tree, first_child, size, start_of
+from ..index.tree import Tree, first_child, size, start_of
+from ..machine.compiled import as_index, compiled, inlined
+from ..machine.lanes import Mask, at_most, equal_to, lowest_lane, spread, without_lowest
 
 MIXED = -1
 

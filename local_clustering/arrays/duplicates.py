@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import compiled, inlined
+from ..machine.compiled import compiled, inlined
 
 _EMPTY = -1
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)

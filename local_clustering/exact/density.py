@@ -8,8 +8,21 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import compiled, inlined
-from .lanes import (
+from ..index.search import (
+    Masks,
+    Stack,
+    distances_to_box,
+    distances_to_far_corner,
+    distances_to_point,
+    enclosing_node,
+    over_leaves,
+    pop,
+    push_children,
+    push_first,
+)
+from ..index.tree import Tree, first_child, size, start_of
+from ..machine.compiled import compiled, inlined
+from ..machine.lanes import (
     WIDTH,
     Mask,
     at_most,
@@ -22,19 +35,6 @@ from .lanes import (
     where,
     without_lowest,
 )
-from .search import (
-    Masks,
-    Stack,
-    distances_to_box,
-    distances_to_far_corner,
-    distances_to_point,
-    enclosing_node,
-    over_leaves,
-    pop,
-    push_children,
-    push_first,
-)
-from .tree import Tree, first_child, size, start_of
 
 _NONE = np.empty(0)
 

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from .norms import EUCLIDEAN
-from .threads import in_shares
-from .tree import build_tree
+from ..index.norms import EUCLIDEAN
+from ..index.tree import build_tree
+from ..machine.threads import in_shares
 
 LEAST_DIMENSIONS = 21
 TILE = 512

@@ -1,0 +1,1 @@
+"""Small algorithms on arrays that all the kernels share."""

@@ -1,0 +1,1 @@
+"""The k-distance curve, and the Eps that it suggests."""

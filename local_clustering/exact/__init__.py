@@ -1,0 +1,1 @@
+"""The exact kernel on the k-d tree."""

@@ -1,0 +1,1 @@
+"""The k-d tree, its distances, and searches on it."""

@@ -1,0 +1,1 @@
+"""Compiling with numba, SIMD vectors and threads."""

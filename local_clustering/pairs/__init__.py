@@ -1,0 +1,1 @@
+"""Pair search with matrix products, for many dimensions."""
