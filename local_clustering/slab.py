@@ -31,6 +31,12 @@ class Slab:
     group_axes: int = 0  # leading axes that only keep groups apart
     threads: int = 1
 
+    def __post_init__(self) -> None:
+        # Compiled code checks no bounds.
+        for name in ("weights", "owned", "owner_eps"):
+            if (values := getattr(self, name)) is not None and len(values) != len(self.points):
+                raise ValueError(f"{name} has {len(values)} values for {len(self.points)} points.")
+
     @cached_property
     def tree(self) -> Tree:
         return build_tree(self.points, self.norm, self.threads)
@@ -51,7 +57,7 @@ class Slab:
 
     @cached_property
     def may_be_core(self) -> NDArray[np.bool_]:
-        """By position. A point with another Eps counts as a neighbour, but its owner judges it."""
+        """By position. A point whose owner has another Eps is a neighbour here, but never core."""
         if self.owner_eps is None:
             return np.ones(len(self.points), np.bool_)
         return self.owner_eps[self.tree.rows] == self.eps
@@ -62,15 +68,15 @@ class Slab:
 
 
 class Cores(NamedTuple):
-    """A kernel's verdict, by position in the slab's tree.
+    """The core points and components that a kernel found, by position in the slab's tree.
 
-    It must be final for owned points. In the overlap a kernel may miss core points, but never
-    invent one.
+    The flags must be right for owned points. In the overlap a kernel may miss a core point, but
+    must not mark any other point as core.
     """
 
     is_core: NDArray[np.bool_]
     parents: Parents
-    anchors: NDArray[np.bool_]  # the core points that other points may join
+    accepts_borders: NDArray[np.bool_]  # the core points that a border point may join
     queries: int = 0  # range queries that listed a neighbourhood
 
 
@@ -87,7 +93,9 @@ class LocalClusters(NamedTuple):
     is_core: NDArray[np.bool_]
     smallest: NDArray[np.float64]  # by cluster
     borders: Borders
-    contacts: NDArray[np.int64]  # (row, cluster): each cluster in reach of an overlap border point
+    # (row, cluster) for each cluster within Eps of a border point in the overlap. The point's owner
+    # may find that it is core, and then all those clusters merge.
+    contacts: NDArray[np.int64]
     queries: int
 
 

@@ -23,10 +23,10 @@ def number_clusters(
     order = np.lexsort(smallest.T[::-1]) if smallest.shape[1] else np.arange(len(smallest))
     ranks = np.empty(len(order), np.int32)
     ranks[order] = np.arange(len(order))
-    leaders = _lowest_linked(len(order), ranks[links])
-    is_leader = leaders == np.arange(len(order))
-    clusters = (np.cumsum(is_leader, dtype=np.int32) - 1)[leaders[ranks]]
-    return Numbering(clusters, _restart_by_group(smallest[order[is_leader], :group_axes])[clusters])
+    roots = _lowest_linked(len(order), ranks[links])
+    is_root = roots == np.arange(len(order))
+    clusters = (np.cumsum(is_root, dtype=np.int32) - 1)[roots[ranks]]
+    return Numbering(clusters, _restart_by_group(smallest[order[is_root], :group_axes])[clusters])
 
 
 def _lowest_linked(count: int, links: NDArray) -> NDArray[np.int32]:

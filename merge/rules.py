@@ -1,8 +1,8 @@
 """What becomes of a point that several slabs see.
 
 Its owner sees all its neighbours, and so knows whether it is core. If it is, every local cluster
-that it touches becomes one. If not, it joins the nearest core point that any slab offers and merges
-nothing; with no offer it is noise.
+that it touches becomes one. If not, it joins the cluster of the nearest core point that any slab
+found, and merges nothing. If no slab found one, it is noise.
 """
 
 from typing import NamedTuple
@@ -13,34 +13,29 @@ from numpy.typing import NDArray
 NOISE = -1
 
 
-class Touches(NamedTuple):
-    """Points that are core in a local cluster, or within Eps of one of its core points."""
+class Contacts(NamedTuple):
+    """Pairs of a point and a local cluster that has a core point within Eps of it."""
 
     points: NDArray[np.integer]
     clusters: NDArray[np.integer]
 
 
-class Offers(NamedTuple):
-    """For points that a slab does not find core, the nearest core point there."""
-
-    points: NDArray[np.integer]
-    clusters: NDArray[np.integer]
-    distances: NDArray[np.float64]
-    cores: NDArray[np.float64]  # coordinates, to break ties
-
-
-def find_links(own_clusters: NDArray, is_core: NDArray[np.bool_], touches: Touches) -> NDArray:
-    """Distinct pairs of local clusters that are one. The first two arrays are the owners' view."""
-    through_core = is_core[touches.points]
-    ours = own_clusters[touches.points[through_core]].astype(np.int64)
-    packed = np.unique(ours << 32 | touches.clusters[through_core])
+def find_links(own_clusters: NDArray, is_core: NDArray[np.bool_], contacts: Contacts) -> NDArray:
+    """Distinct pairs of local clusters to merge. The first two arrays are the owner's, by point."""
+    through_core = is_core[contacts.points]
+    ours = own_clusters[contacts.points[through_core]].astype(np.int64)
+    packed = np.unique(ours << 32 | contacts.clusters[through_core])
     return np.column_stack([packed >> 32, packed & 0xFFFFFFFF])
 
 
-def settle(own_clusters: NDArray, is_core: NDArray[np.bool_], offers: Offers) -> NDArray:
-    """Each point's local cluster, or NOISE."""
-    best_first = np.lexsort([*offers.cores.T[::-1], offers.distances, offers.points])
-    points, firsts = np.unique(offers.points[best_first], return_index=True)
+def assign_clusters(
+    own_clusters: NDArray, is_core: NDArray[np.bool_], nearest: Contacts
+) -> NDArray[np.int64]:
+    """Each point's local cluster, or NOISE.
+
+    `nearest` names a point at most once, with the cluster of its nearest core point in any slab.
+    The caller chooses that core point, so that it can use the same rule as inside a slab.
+    """
     clusters = np.full(len(is_core), NOISE, np.int64)
-    clusters[points] = offers.clusters[best_first[firsts]]
+    clusters[nearest.points] = nearest.clusters
     return np.where(is_core, own_clusters, clusters)

@@ -1,4 +1,4 @@
-"""Groups probes by the density peak that they climb to.
+"""Groups the sampled points (probes) into basins, one around each peak of density.
 
 A cluster's thin edge and the noise around it are sparse too, but they are no reason for another
 Eps. Giving each probe the density of its whole basin leaves only the contrast between clusters.
@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 NEIGHBOURS = 12
-# A peak stands alone if the k-distance grows by this factor before it meets a higher one.
+# A peak keeps its own basin if the k-distance grows by this factor on the way to a denser peak.
 PROMINENCE = 1.7
+# The quantile of its k-distances that stands for a basin.
 TYPICAL = 0.25
 
 
@@ -20,30 +21,30 @@ def basin_levels(
     from scipy.spatial import KDTree
 
     _, neighbours = KDTree(probes).query(probes, range(1, min(NEIGHBOURS, len(probes)) + 1))
-    heights = np.log(k_distances)[neighbours].mean(axis=1)
-    peaks = _peaks(heights, neighbours)
+    log_distances = np.log(k_distances)[neighbours].mean(axis=1)
+    peaks = _peaks(log_distances, neighbours)
     levels = np.empty(len(probes))
     for peak in np.unique(peaks):
-        levels[peaks == peak] = np.quantile(heights[peaks == peak], TYPICAL)
+        levels[peaks == peak] = np.quantile(log_distances[peaks == peak], TYPICAL)
     return levels
 
 
-def _peaks(heights: NDArray[np.float64], neighbours: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Takes the probes densest first. Each joins a denser neighbour, and merges the faint peaks."""
-    order = np.argsort(heights, kind="stable")
+def _peaks(log_distances: NDArray[np.float64], neighbours: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Densest first, each probe joins a denser neighbour's basin and merges peaks that are low."""
+    order = np.argsort(log_distances, kind="stable")
     ranks = np.argsort(order)
-    leaders, by_rank = list(range(len(order))), heights[order].tolist()
+    parents, by_rank = list(range(len(order))), log_distances[order].tolist()
 
     def peak_of(probe: int) -> int:
-        while leaders[probe] != probe:
-            leaders[probe] = leaders[leaders[probe]]
-            probe = leaders[probe]
+        while parents[probe] != probe:
+            parents[probe] = parents[parents[probe]]
+            probe = parents[probe]
         return probe
 
     for probe, around in enumerate(ranks[neighbours[order]].tolist()):
         peaks = [peak_of(other) for other in around if other < probe]
         for peak in peaks:
             if by_rank[probe] - by_rank[peak] < np.log(PROMINENCE):
-                leaders[peak] = min(peaks)
-        leaders[probe] = peaks[0] if peaks else probe
+                parents[peak] = min(peaks)
+        parents[probe] = peaks[0] if peaks else probe
     return np.array([peak_of(rank) for rank in ranks])

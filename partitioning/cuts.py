@@ -27,7 +27,7 @@ class Projection:
         return above - self.weight_below(places - reach)
 
     def crowding(self, reach: float) -> float:
-        """The share of the sample that a typical cut would copy. Lower is more promising."""
+        """The share of the sample that a typical cut would copy. Lower is better."""
         quantiles = np.searchsorted(self.cumulative, np.linspace(0.1, 0.9, 17) * self.total) - 1
         return float(self.weight_near(self.values[quantiles], reach).mean() / self.total)
 
@@ -65,7 +65,7 @@ class Projection:
         return "balanced slabs would be narrower than Eps"
 
     def _candidates(self, count: int) -> NDArray[np.float64]:
-        """Places in the widest gap of each run of points, between the two ends of the axis."""
+        """Places to cut: both infinities, and three in the widest gap of each run of values."""
         runs = self.cumulative[1:-1] * max(LEAST_GAPS, GAPS_PER_SLAB * count) // self.total
         by_width = np.lexsort([-np.diff(self.values), runs])
         gaps = by_width[np.unique(runs[by_width], return_index=True)[1]]

@@ -29,11 +29,13 @@ class DensityMap:
         return self._divide(np.arange(len(self.probes)), MOST_DEPTH)
 
     def _divide(self, members: Indices, depth: int) -> Node:
-        """A cut stays if it parts two densities, or if it leads to one that does."""
+        """Keep a cut only if it separates two densities, or if a further cut inside it does."""
         whole = Leaf(self.choose_eps(self.k_distances[members]))
         if not depth or np.exp(np.ptp(self._levels[members])) < CONTRAST:
             return whole
-        _, axis, cuts = max(self._sharpest(members, axis) for axis in self._widest_axes(members))
+        _, axis, cuts = max(
+            self._best_interval(members, axis) for axis in self._widest_axes(members)
+        )
         if not cuts:
             return whole
         sides = np.searchsorted(cuts, self.probes[members, axis], "right")
@@ -54,8 +56,8 @@ class DensityMap:
         spreads = self.probes[members].std(axis=0)
         return sorted(self.axes, key=lambda axis: -spreads[axis])[:MOST_AXES]
 
-    def _sharpest(self, members: Indices, axis: int) -> tuple[float, int, tuple[float, ...]]:
-        """The interval whose log k-distances differ most from the rest's, with its score."""
+    def _best_interval(self, members: Indices, axis: int) -> tuple[float, int, tuple[float, ...]]:
+        """The score, axis and ends of the interval whose density differs most from the rest."""
         members = members[np.argsort(self.probes[members, axis], kind="stable")]
         values, logs = self.probes[members, axis], self._levels[members]
         sums = np.concatenate([[0], np.cumsum(logs - logs.mean())])
@@ -80,7 +82,7 @@ class DensityMap:
         return float(scores.max()), axis, tuple(map(float, middles))
 
     def _candidate_ends(self, values: NDArray[np.float64]) -> Indices:
-        """Even steps, and the widest gaps, which find the edges of a region of few points."""
+        """Evenly spaced places, and the widest gaps, where the edges of a small region lie."""
         ends = np.flatnonzero(np.diff(values)) + 1
         ends = ends[(ends >= self.least_probes) & (ends <= len(values) - self.least_probes)]
         widest = ends[np.argsort(values[ends - 1] - values[ends], kind="stable")[:CANDIDATES]]

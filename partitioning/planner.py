@@ -12,17 +12,22 @@ from .plan import Leaf, Members, Node, Plan, Split, divide, with_leaves
 
 # More slabs than this on one axis are thin, and so mostly overlap.
 MAX_PARTS = 24
-# A split must lighten the piece to this share, and may copy only so much for it.
+# A split is used only if its largest part has at most this share of the load,
 USEFUL_LOAD = 0.85
+# and if all its parts with their overlaps have at most this multiple of it.
 MAX_GROWTH = 1.7
 
 
 class NoBalancedCuts(Exception):
+    """`obstacles` says why each axis failed, and `workable` is a slab count that would not."""
+
     def __init__(self, obstacles: dict[int, str], workable: int) -> None:
         self.obstacles, self.workable = obstacles, workable
 
 
 class TooDense(Exception):
+    """No cut can split the `load` points around `centre`, and they do not fit in one task."""
+
     def __init__(self, centre: NDArray[np.float64], load: float) -> None:
         self.centre, self.load = centre, load
 
@@ -51,19 +56,19 @@ class Planner:
     def by_size(self, regions: Node, target: float, capacity: float) -> Plan:
         """Cut each region into slabs of about `target` points, as far as that helps."""
         plan = Plan(regions, self.overlap)
-        pieces: list[Node] = [Leaf(float(eps)) for eps in plan.eps]
+        subtrees: list[Node] = [Leaf(float(eps)) for eps in plan.eps]
         for region, members in plan.route(self.points):
-            pieces[region] = self._lighten(members, float(plan.eps[region]), target, capacity)
-        return Plan(with_leaves(regions, iter(pieces)), self.overlap)
+            subtrees[region] = self._subdivide(members, float(plan.eps[region]), target, capacity)
+        return Plan(with_leaves(regions, iter(subtrees)), self.overlap)
 
-    def _lighten(self, members: Members, eps: float, target: float, capacity: float) -> Node:
-        """A piece too heavy for one slab is split, and so is each part that is still too heavy."""
+    def _subdivide(self, members: Members, eps: float, target: float, capacity: float) -> Node:
+        """Split a region whose load is too large for one slab, and then each of its parts."""
         if self._load(members) > MAX_IMBALANCE * target and len(members.owned):
             for split in self._splits(members, eps, round(self._load(members) / target)):
                 parts = list(divide(split, self.points, members, self.overlap))
-                if self._helps(members, parts):
-                    lighter = (self._lighten(part, eps, target, capacity) for part in parts)
-                    return Split(split.axis, split.cuts, tuple(lighter))
+                if self._is_useful(members, parts):
+                    nodes = (self._subdivide(part, eps, target, capacity) for part in parts)
+                    return Split(split.axis, split.cuts, tuple(nodes))
         if self._load(members) > capacity:
             centre = np.quantile(self.points[np.concatenate(members)], 0.5, 0, method="lower")
             raise TooDense(centre, self._load(members))
@@ -80,10 +85,12 @@ class Planner:
                 if cuts:
                     yield Split(axis, cuts, (Leaf(eps),) * count)
             count = 1 if count == 2 else -(-count // 2)
-        yield from self._trimmings(attempts, eps)
+        yield from self._splits_around_median(attempts, eps)
 
-    def _trimmings(self, attempts: list[tuple[int, Projection]], eps: float) -> Iterator[Split]:
-        """Unbalanced cuts on both sides of a crowd that no cut can pass through."""
+    def _splits_around_median(
+        self, attempts: list[tuple[int, Projection]], eps: float
+    ) -> Iterator[Split]:
+        """Unbalanced cuts on both sides of the median, to isolate a spot too dense to cut."""
         for axis, projection in attempts:
             median = projection.values[
                 np.searchsorted(projection.cumulative, projection.total / 2) - 1
@@ -91,7 +98,7 @@ class Planner:
             margin = max(2 * self.overlap * eps, 4 * np.spacing(abs(median)))
             yield Split(axis, (float(median - margin), float(median + margin)), (Leaf(eps),) * 3)
 
-    def _helps(self, whole: Members, parts: list[Members]) -> bool:
+    def _is_useful(self, whole: Members, parts: list[Members]) -> bool:
         loads = np.array([self._load(part) for part in parts]) / self._load(whole)
         return bool(loads.max() <= USEFUL_LOAD and loads.sum() <= MAX_GROWTH)
 
@@ -99,6 +106,7 @@ class Planner:
         return float(self.work[members.owned].sum() + self.work[members.overlap].sum())
 
     def _attempts(self, owned: NDArray[np.intp], eps: float) -> list[tuple[int, Projection]]:
+        """The axes to try, first those on which a cut copies the fewest points."""
         attempts = [
             (axis, Projection(self.points[owned, axis], self.work[owned])) for axis in self.axes
         ]

@@ -1,24 +1,19 @@
 import numpy as np
 import pytest
 from slabscan.merge.numbering import number_clusters
-from slabscan.merge.rules import Offers, Touches, find_links, settle
-
-
-def offers(*rows):
-    points, clusters, distances, cores = np.array(rows, float).reshape(-1, 4).T
-    return Offers(points.astype(int), clusters.astype(int), distances, cores[:, None])
+from slabscan.merge.rules import Contacts, assign_clusters, find_links
 
 
 @pytest.mark.parametrize(("is_core", "links"), [(True, [[3, 7], [3, 8]]), (False, [])])
 def test_only_a_core_point_joins_clusters(is_core, links):
-    touches = Touches(np.zeros(3, int), np.array([7, 8, 7]))
-    assert find_links(np.array([3]), np.array([is_core]), touches).tolist() == links
+    contacts = Contacts(np.zeros(3, int), np.array([7, 8, 7]))
+    assert find_links(np.array([3]), np.array([is_core]), contacts).tolist() == links
 
 
-def test_a_border_point_takes_the_nearest_offer_and_then_the_smallest_core():
-    found = offers((0, 5, 0.9, -1), (0, 6, 0.2, 9), (1, 5, 0.5, 2), (1, 6, 0.5, 1), (3, 5, 0.1, 0))
-    settled = settle(np.array([-1, -1, -1, 4]), np.array([False, False, False, True]), found)
-    assert settled.tolist() == [6, 6, -1, 4]
+def test_a_core_point_keeps_its_cluster_and_another_takes_that_of_its_nearest_core():
+    nearest = Contacts(np.array([0, 3]), np.array([6, 5]))
+    is_core = np.array([False, False, False, True])
+    assert assign_clusters(np.array([2, 2, -1, 4]), is_core, nearest).tolist() == [6, -1, -1, 4]
 
 
 def test_numbers_follow_the_smallest_core_point_and_restart_in_each_group():

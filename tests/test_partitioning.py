@@ -68,13 +68,13 @@ def test_a_heavy_slab_is_cut_again_on_another_axis():
     assert {part.axis for part in plan.root.parts if isinstance(part, Split)} - {plan.root.axis}
 
 
-def test_a_crowd_within_eps_is_cut_free_of_the_rest():
+def test_a_dense_spot_within_eps_is_split_from_the_rest():
     random = np.random.default_rng(0)
     points = np.concatenate([random.random((8000, 2)) * 0.5 + 500, random.random((2000, 2)) * 1000])
     assert max(loads(planner(points).by_size(Leaf(1), 1000, capacity=8100), points)) <= 8100
-    with pytest.raises(TooDense) as crowd:
+    with pytest.raises(TooDense) as failure:
         planner(points).by_size(Leaf(1), 1000, capacity=5000)
-    assert crowd.value.centre == pytest.approx([500.25, 500.25], abs=0.1)
+    assert failure.value.centre == pytest.approx([500.25, 500.25], abs=0.1)
 
 
 def test_data_that_cannot_be_cut_runs_in_one_slab():

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..index.borders import Reach, next_leaf
+from ..index.distances import distance_between, distances_to_point
 from ..index.norms import EUCLIDEAN
 from ..index.search import (
+    RangeSearch,
     Stack,
-    distance_between,
-    distances_to_point,
     masks_of,
+    next_leaf,
     over_leaves,
     push_first,
 )
@@ -36,7 +36,7 @@ class Neighbours(NamedTuple):
         return Neighbours(heaps, np.minimum(self.nearest_other, other.nearest_other))
 
     def k_distances(self, norm: int) -> NDArray[np.float64]:
-        """In a heap of k copies or more, the distance to the next point stands in for zero."""
+        """A point with k copies or more gets the distance to the next point instead of zero."""
         reduced = np.maximum(self.heaps[:, 0], self.nearest_other)
         return np.sqrt(reduced) if norm == EUCLIDEAN else reduced
 
@@ -44,21 +44,21 @@ class Neighbours(NamedTuple):
 def gather_neighbours(
     found: Neighbours, probes: NDArray, points: NDArray, copies: NDArray, norm: int, threads: int
 ) -> None:
-    """Add one more share of the data to what has been found."""
+    """Add one more part of the data to `found`. `copies` says how often each point occurs."""
     tree = build_tree(np.concatenate([probes, points]), norm, threads)
     is_probe = tree.rows < len(probes)
-    reach = Reach(masks_of(tree, is_probe), masks_of(tree, ~is_probe), np.empty(0))
+    search = RangeSearch(masks_of(tree, is_probe), masks_of(tree, ~is_probe), np.empty(0))
     over_leaves(
         tree,
         threads,
-        lambda leaves, stack: _gather(tree, reach, copies, found, leaves, stack, np.zeros(WIDTH)),
+        lambda leaves, stack: _gather(tree, search, copies, found, leaves, stack, np.zeros(WIDTH)),
     )
 
 
 @compiled
 def _gather(
     tree: Tree,
-    reach: Reach,
+    search: RangeSearch,
     copies: NDArray,
     found: Neighbours,
     leaves: NDArray,
@@ -66,25 +66,25 @@ def _gather(
     limits: NDArray,
 ) -> None:
     for leaf in leaves:
-        start, lanes = start_of(tree, leaf), reach.seekers[leaf]
+        start, lanes = start_of(tree, leaf), search.queries[leaf]
         height = push_first(stack, ROOT, lanes)
         while lanes:
             lane, lanes = lowest_lane(lanes), without_lowest(lanes)
             limits[lane] = _limit(found, tree.rows[start + lane])
         while height:
-            height, other, lanes = next_leaf(tree, reach, start, stack, height, limits)
+            height, other, lanes = next_leaf(tree, search, start, stack, height, limits)
             while lanes:
                 lane, lanes = lowest_lane(lanes), without_lowest(lanes)
-                limits[lane] = _take_from_leaf(tree, reach, copies, found, start + lane, other)
+                limits[lane] = _take_from_leaf(tree, search, copies, found, start + lane, other)
 
 
 @inlined
 def _take_from_leaf(
-    tree: Tree, reach: Reach, copies: NDArray, found: Neighbours, position: int, leaf: int
+    tree: Tree, search: RangeSearch, copies: NDArray, found: Neighbours, position: int, leaf: int
 ) -> float:
     probe, start = tree.rows[position], start_of(tree, leaf)
     distances = distances_to_point(tree, start, position)
-    lanes = reach.anchors[leaf] & at_most(distances, spread(_limit(found, probe)))
+    lanes = search.targets[leaf] & at_most(distances, spread(_limit(found, probe)))
     while lanes:
         lane, lanes = lowest_lane(lanes), without_lowest(lanes)
         distance = distance_between(tree, start + lane, position)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-# The farthest points would drag the knee into the noise.
+# The largest k-distances are left out, because they would move the knee into the noise.
 POINTS_DROPPED, LEAST_SHARE_DROPPED, MOST_SHARE_DROPPED = 5, 0.005, 0.02
 STEPS = 201
 

@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays.disjoint_sets import Parents, find, singletons, union
+from ..index.distances import distances_to_box, distances_to_point
 from ..index.search import (
     Masks,
     Stack,
-    distances_to_box,
-    distances_to_point,
     enclosing_node,
     masks_of,
     over_leaves,
@@ -29,7 +28,8 @@ class _Linking(NamedTuple):
     limit: float
     cores: Masks
     parents: Parents
-    delegates: NDArray[np.int32]  # by node: a core point joined to all its others, or MIXED
+    # By node: one of its core points once they are all in one set, and MIXED until then.
+    representatives: NDArray[np.int32]
 
 
 def connect_cores(tree: Tree, is_core: NDArray[np.bool_], limit: float, threads: int) -> Parents:
@@ -37,7 +37,7 @@ def connect_cores(tree: Tree, is_core: NDArray[np.bool_], limit: float, threads:
         limit=limit,
         cores=masks_of(tree, is_core),
         parents=singletons(len(is_core)),
-        delegates=np.full(len(tree.nodes), MIXED, np.int32),
+        representatives=np.full(len(tree.nodes), MIXED, np.int32),
     )
     over_leaves(tree, threads, lambda leaves, _: _link_within_leaves(tree, linking, leaves))
     over_leaves(tree, threads, lambda leaves, stack: _link_leaves(tree, linking, leaves, stack))
@@ -49,16 +49,16 @@ def _link_within_leaves(tree: Tree, linking: _Linking, leaves: NDArray) -> None:
     for leaf in leaves:
         start, unreached = start_of(tree, leaf), linking.cores[leaf]
         while unreached:
-            component = _flood(tree, linking.limit, start, unreached)
-            _adopt(linking.parents, start, component, start + lowest_lane(component))
+            component = _flood_fill(tree, linking.limit, start, unreached)
+            _set_parent(linking.parents, start, component, start + lowest_lane(component))
             if component == linking.cores[leaf]:
-                linking.delegates[leaf] = start + lowest_lane(component)
+                linking.representatives[leaf] = start + lowest_lane(component)
             unreached &= ~component
 
 
 @inlined
-def _flood(tree: Tree, limit: float, start: int, lanes: Mask) -> Mask:
-    """The lanes that a chain of neighbours joins to the lowest."""
+def _flood_fill(tree: Tree, limit: float, start: int, lanes: Mask) -> Mask:
+    """The lanes that a chain of neighbours joins to the lowest lane."""
     unreached = without_lowest(lanes)
     frontier = lanes ^ unreached
     while frontier and unreached:
@@ -92,25 +92,25 @@ def _link_leaves(tree: Tree, linking: _Linking, leaves: NDArray, stack: Stack) -
 
 @inlined
 def _lanes_that_may_link(tree: Tree, linking: _Linking, start: int, lanes: Mask, node: int) -> Mask:
-    delegate = _delegate(tree, linking, node)
-    if delegate != MIXED:
-        lanes &= ~equal_to(linking.parents, start, find(linking.parents, delegate))
+    representative = _representative(tree, linking, node)
+    if representative != MIXED:
+        lanes &= ~equal_to(linking.parents, start, find(linking.parents, representative))
     if lanes:
         lanes &= at_most(distances_to_box(tree, start, node), spread(linking.limit))
     return lanes
 
 
 @inlined
-def _delegate(tree: Tree, linking: _Linking, node: int) -> int:
-    """A node's delegate, taken from its children once they are joined."""
-    delegates, child = linking.delegates, first_child(tree, node)
-    if delegates[node] == MIXED and child:
-        one = as_index(delegates[child if linking.cores[child] else child + 1])
-        other = as_index(delegates[child + 1 if linking.cores[child + 1] else child])
+def _representative(tree: Tree, linking: _Linking, node: int) -> int:
+    """A node takes its representative from its children, once they are in one set."""
+    representatives, child = linking.representatives, first_child(tree, node)
+    if representatives[node] == MIXED and child:
+        one = as_index(representatives[child if linking.cores[child] else child + 1])
+        other = as_index(representatives[child + 1 if linking.cores[child + 1] else child])
         known = one != MIXED and other != MIXED
         if known and find(linking.parents, one) == find(linking.parents, other):
-            delegates[node] = one
-    return as_index(delegates[node])
+            representatives[node] = one
+    return as_index(representatives[node])
 
 
 @inlined
@@ -122,17 +122,17 @@ def _link_pair(tree: Tree, linking: _Linking, leaf: int, lanes: Mask, other: int
             _flatten(tree, linking, other)
         position = start + lowest_lane(lanes)
         lanes, parent = without_lowest(lanes), parents[position]
-        strangers = linking.cores[other] & ~equal_to(parents, other_start, parent)
-        if strangers:
+        unjoined = linking.cores[other] & ~equal_to(parents, other_start, parent)
+        if unjoined:
             distances = distances_to_point(tree, other_start, position)
-            strangers &= at_most(distances, spread(linking.limit))
+            unjoined &= at_most(distances, spread(linking.limit))
         else:
             lanes &= ~equal_to(parents, start, parent)
-        stale = strangers != 0
-        while strangers:
-            neighbour = other_start + lowest_lane(strangers)
-            kin = equal_to(parents, other_start, parents[neighbour])
-            strangers = without_lowest(strangers) & ~kin
+        stale = unjoined != 0
+        while unjoined:
+            neighbour = other_start + lowest_lane(unjoined)
+            same_set = equal_to(parents, other_start, parents[neighbour])
+            unjoined = without_lowest(unjoined) & ~same_set
             union(parents, position, neighbour)
         if stale:
             _flatten(tree, linking, leaf)
@@ -145,17 +145,17 @@ def _flatten(tree: Tree, linking: _Linking, leaf: int) -> None:
     root = MIXED
     while lanes:
         parent = as_index(parents[start + lowest_lane(lanes)])
-        kin = lanes & equal_to(parents, start, parent)
+        same_set = lanes & equal_to(parents, start, parent)
         root = find(parents, parent)
         if root != parent:
-            _adopt(parents, start, kin, root)
-        lanes = without_lowest(lanes) & ~kin
+            _set_parent(parents, start, same_set, root)
+        lanes = without_lowest(lanes) & ~same_set
     if not linking.cores[leaf] & ~equal_to(parents, start, root):
-        linking.delegates[leaf] = root
+        linking.representatives[leaf] = root
 
 
 @inlined
-def _adopt(parents: Parents, start: int, lanes: Mask, root: int) -> None:
+def _set_parent(parents: Parents, start: int, lanes: Mask, root: int) -> None:
     while lanes:
         parents[np.uintp(start + lowest_lane(lanes))] = root
         lanes = without_lowest(lanes)

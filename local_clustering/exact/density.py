@@ -8,12 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..index.distances import distances_to_box, distances_to_far_corner, distances_to_point
 from ..index.search import (
     Masks,
     Stack,
-    distances_to_box,
-    distances_to_far_corner,
-    distances_to_point,
     enclosing_node,
     over_leaves,
     pop,
@@ -36,12 +34,12 @@ from ..machine.lanes import (
     without_lowest,
 )
 
-_NONE = np.empty(0)
+_EMPTY = np.empty(0)
 
 
 class _Count(NamedTuple):
     limit: float
-    enough: float
+    threshold: float
     weights: NDArray[np.float64]  # by position; empty if every point weighs 1
     node_weights: NDArray[np.float64]
     is_core: NDArray[np.bool_]
@@ -49,33 +47,33 @@ class _Count(NamedTuple):
 
 
 def find_cores(
-    tree: Tree, weights: NDArray | None, seekers: Masks, limit: float, min_pts: float, threads: int
+    tree: Tree, weights: NDArray | None, queries: Masks, limit: float, min_pts: float, threads: int
 ) -> NDArray[np.bool_]:
-    """By position, which of the seekers are core. Counting stops at MinPts."""
-    return _count(tree, weights, seekers, limit, min_pts, _NONE, threads).is_core
+    """By position, which of the query points are core. Counting stops at MinPts."""
+    return _count(tree, weights, queries, limit, min_pts, _EMPTY, threads).is_core
 
 
 def find_densities(
-    tree: Tree, weights: NDArray | None, seekers: Masks, limit: float, threads: int
+    tree: Tree, weights: NDArray | None, queries: Masks, limit: float, threads: int
 ) -> NDArray[np.float64]:
-    """By position, the weight of each seeker's whole neighbourhood."""
+    """By position, the weight of each query point's whole neighbourhood."""
     densities = np.zeros(len(tree.rows))
-    return _count(tree, weights, seekers, limit, np.inf, densities, threads).densities
+    return _count(tree, weights, queries, limit, np.inf, densities, threads).densities
 
 
 def _count(
     tree: Tree,
     weights: NDArray | None,
-    seekers: Masks,
+    queries: Masks,
     limit: float,
-    enough: float,
+    threshold: float,
     densities: NDArray[np.float64],
     threads: int,
 ) -> _Count:
     count = _Count(
         limit=limit,
-        enough=float(enough),
-        weights=_NONE if weights is None else weights,
+        threshold=float(threshold),
+        weights=_EMPTY if weights is None else weights,
         node_weights=np.empty(len(tree.nodes)),
         is_core=np.zeros(len(tree.rows), np.bool_),
         densities=densities,
@@ -84,7 +82,7 @@ def _count(
     over_leaves(
         tree,
         threads,
-        lambda leaves, stack: _count_leaves(tree, count, seekers, leaves, stack, np.empty(WIDTH)),
+        lambda leaves, stack: _count_leaves(tree, count, queries, leaves, stack, np.empty(WIDTH)),
     )
     return count
 
@@ -102,14 +100,14 @@ def _weigh_nodes(tree: Tree, count: _Count) -> None:
 
 @compiled
 def _count_leaves(
-    tree: Tree, count: _Count, seekers: Masks, leaves: NDArray, stack: Stack, sums: NDArray
+    tree: Tree, count: _Count, queries: Masks, leaves: NDArray, stack: Stack, sums: NDArray
 ) -> None:
     for leaf in leaves:
         start = start_of(tree, leaf)
         for lane in range(WIDTH):
             sums[lane] = 0
-        pending = _add_leaf(tree, count, start, seekers[leaf], leaf, sums, seekers[leaf])
-        cores = seekers[leaf] & ~_add_other_leaves(tree, count, leaf, pending, stack, sums)
+        pending = _add_leaf(tree, count, start, queries[leaf], leaf, sums, queries[leaf])
+        cores = queries[leaf] & ~_add_other_leaves(tree, count, leaf, pending, stack, sums)
         for lane in range(size(tree, leaf)):
             count.is_core[np.uintp(start + lane)] = cores >> lane & 1
         if len(count.densities):
@@ -121,7 +119,7 @@ def _count_leaves(
 def _add_other_leaves(
     tree: Tree, count: _Count, leaf: int, pending: Mask, stack: Stack, sums: NDArray
 ) -> Mask:
-    """Add to the sums of the pending lanes, and return those that never had enough."""
+    """Add to the sums of the pending lanes, and return those that stay below the threshold."""
     start, limit = start_of(tree, leaf), spread(count.limit)
     height = push_first(
         stack, enclosing_node(tree, leaf, count.limit) if pending else leaf, pending
@@ -133,8 +131,8 @@ def _add_other_leaves(
             continue
         if not 0 <= start - start_of(tree, node) < size(tree, node):
             lanes &= at_most(distances_to_box(tree, start, node), limit)
-            # Taking a node whole pays only where neighbourhoods hold several leaves.
-            if lanes and count.enough > 2 * WIDTH:
+            # Adding a whole node's weight is faster only if a neighbourhood holds several leaves.
+            if lanes and count.threshold > 2 * WIDTH:
                 whole = lanes & at_most(distances_to_far_corner(tree, start, node), limit)
                 pending = _add_node(count, whole, node, sums, pending)
                 lanes &= ~whole
@@ -154,7 +152,7 @@ def _add_leaf(
         lane, lanes = lowest_lane(lanes), without_lowest(lanes)
         near = at_most(distances_to_point(tree, leaf_start, start + lane), spread(count.limit))
         sums[lane] += _weigh(count, leaf_start, near & present)
-        pending &= ~((sums[lane] >= count.enough) << lane)
+        pending &= ~((sums[lane] >= count.threshold) << lane)
     return pending
 
 
@@ -163,7 +161,7 @@ def _add_node(count: _Count, lanes: Mask, node: int, sums: NDArray, pending: Mas
     while lanes:
         lane, lanes = lowest_lane(lanes), without_lowest(lanes)
         sums[lane] += count.node_weights[node]
-        pending &= ~((sums[lane] >= count.enough) << lane)
+        pending &= ~((sums[lane] >= count.threshold) << lane)
     return pending
 
 

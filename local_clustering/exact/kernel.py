@@ -11,7 +11,7 @@ from .density import find_cores
 def connect(slab: Slab) -> Cores:
     is_core = core_flags(slab)
     parents = connect_cores(slab.tree, is_core, slab.limit, slab.threads)
-    return Cores(is_core, parents, anchors=is_core)
+    return Cores(is_core, parents, accepts_borders=is_core)
 
 
 def core_flags(slab: Slab) -> NDArray[np.bool_]:

@@ -1,15 +1,15 @@
 """The norms that distances are measured in.
 
 Kernels compare reduced distances, which skip the Euclidean norm's square root. Axes are always
-summed in order, so a distance rounds the same way everywhere, and the distance to a box never
-rounds past that to a point in it.
+summed in order, so a distance rounds the same way everywhere, and the computed distance to a box
+never exceeds that to a point in it.
 """
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..machine.compiled import inlined
-from ..machine.lanes import Lanes, absolute, larger
+from ..machine.lanes import Lanes, absolute, first, larger, spread
 
 EUCLIDEAN, MANHATTAN, CHEBYSHEV = range(3)
 
@@ -37,3 +37,14 @@ def accumulate(norm: int, reduced: Lanes, difference: Lanes) -> Lanes:
     if norm == MANHATTAN:
         return reduced + absolute(difference)
     return larger(reduced, absolute(difference))
+
+
+@inlined
+def accumulate_scalar(norm: int, reduced: float, difference: float) -> float:
+    """The same for one pair of points. The compiler drops the lanes that are not used."""
+    return first(accumulate(norm, spread(reduced), spread(difference)))
+
+
+@inlined
+def true_distance(norm: int, reduced: float) -> float:
+    return np.sqrt(reduced) if norm == EUCLIDEAN else reduced

@@ -1,33 +1,31 @@
 """The steps of a range search. All the points of one leaf walk the tree together, a lane each."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..machine.compiled import as_index, compiled, inlined
-from ..machine.lanes import (
-    WIDTH,
-    Lanes,
-    Mask,
-    absolute,
-    first,
-    first_lanes,
-    larger,
-    load,
-    smaller,
-    spread,
-)
+from ..machine.lanes import WIDTH, Mask, at_most, first_lanes, load, lowest_lane, without_lowest
 from ..machine.threads import in_shares
-from .norms import accumulate
+from .distances import distances_to_box
+from .norms import accumulate_scalar
 from .tree import HIGH, LOW, ROOT, Tree, first_child, size, start_of
 
 Result = TypeVar("Result")
 Stack = NDArray[np.int64]
-Masks = NDArray  # by node: the chosen lanes of a leaf, nonzero above any chosen lane
+Masks = NDArray  # by node: a bit for each chosen point of a leaf; nonzero if a subtree has any
 
 LEAVES_PER_SHARE = 64
+
+
+class RangeSearch(NamedTuple):
+    """Each query point looks for the target points within its limit."""
+
+    queries: Masks
+    targets: Masks
+    limits: NDArray[np.float64]  # reduced; by position, or one for all
 
 
 def over_leaves(
@@ -87,7 +85,7 @@ def enclosing_node(tree: Tree, leaf: int, limit: float) -> int:
             margin = min(
                 margin, below, tree.boxes[child, HIGH, axis] - tree.boxes[leaf, HIGH, axis]
             )
-        if first(accumulate(tree.norm, spread(0.0), spread(margin))) <= limit:
+        if accumulate_scalar(tree.norm, 0.0, margin) <= limit:
             break
         node = child
     return node
@@ -105,53 +103,36 @@ def push_children(tree: Tree, stack: Stack, height: int, node: int, lanes: Mask,
 
 @inlined
 def pop(stack: Stack, height: int) -> tuple[int, int, Mask]:
-    """The new height, the node on top, and the lanes that still seek it."""
+    """The new height, the node on top, and the lanes that must visit it."""
     entry = stack[np.uintp(height - 1)]
     return height - 1, entry >> WIDTH, entry & first_lanes(WIDTH)
 
 
 @inlined
-def distances_to_point(tree: Tree, start: int, position: int) -> Lanes:
-    """Reduced distances from the lanes that begin at `start` to one point."""
-    reduced = spread(0.0)
-    for axis in range(len(tree.columns)):
-        values = load(tree.columns, axis * tree.columns.shape[1] + start)
-        point = spread(tree.columns[axis, np.uintp(position)])
-        reduced = accumulate(tree.norm, reduced, values - point)
-    return reduced
+def begin_walk(tree: Tree, search: RangeSearch, leaf: int, stack: Stack, limits: NDArray) -> int:
+    """Start the walk of a leaf's queries, copy their limits by lane, and return the height."""
+    lanes, farthest = search.queries[leaf], 0.0
+    if not lanes:
+        return 0
+    while lanes:
+        lane, lanes = lowest_lane(lanes), without_lowest(lanes)
+        limits[lane] = search.limits[start_of(tree, leaf) + lane if len(search.limits) > 1 else 0]
+        farthest = max(farthest, limits[lane])
+    return push_first(stack, enclosing_node(tree, leaf, farthest), search.queries[leaf])
 
 
 @inlined
-def distance_between(tree: Tree, one: int, other: int) -> float:
-    """Reduced. The compiler drops the lanes that are not used."""
-    return first(distances_to_point(tree, one, other))
-
-
-@inlined
-def distances_to_box(tree: Tree, start: int, node: int) -> Lanes:
-    """Reduced distances to the nearest place in a node's box."""
-    reduced = spread(0.0)
-    for axis in range(len(tree.columns)):
-        values = load(tree.columns, axis * tree.columns.shape[1] + start)
-        low, high = spread(tree.boxes[node, LOW, axis]), spread(tree.boxes[node, HIGH, axis])
-        reduced = accumulate(tree.norm, reduced, values - smaller(larger(values, low), high))
-    return reduced
-
-
-@inlined
-def distances_to_far_corner(tree: Tree, start: int, node: int) -> Lanes:
-    reduced = spread(0.0)
-    for axis in range(len(tree.columns)):
-        values = load(tree.columns, axis * tree.columns.shape[1] + start)
-        low, high = spread(tree.boxes[node, LOW, axis]), spread(tree.boxes[node, HIGH, axis])
-        reduced = accumulate(tree.norm, reduced, larger(absolute(values - low), high - values))
-    return reduced
-
-
-@inlined
-def precedes(tree: Tree, one: int, other: int) -> bool:
-    """Whether one point is lexicographically smaller than another."""
-    for axis in range(len(tree.columns)):
-        if tree.columns[axis, one] != tree.columns[axis, other]:
-            return tree.columns[axis, one] < tree.columns[axis, other]
-    return False
+def next_leaf(
+    tree: Tree, search: RangeSearch, start: int, stack: Stack, height: int, limits: NDArray
+) -> tuple[int, int, Mask]:
+    """Walk on to a leaf with targets. Returns the height, the leaf, and the lanes near it."""
+    while height:
+        height, node, lanes = pop(stack, height)
+        if not search.targets[node]:
+            continue
+        lanes &= at_most(distances_to_box(tree, start, node), load(limits, 0))
+        if lanes and not first_child(tree, node):
+            return height, node, lanes
+        if lanes:
+            height = push_children(tree, stack, height, node, lanes, start)
+    return 0, 0, 0

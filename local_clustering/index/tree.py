@@ -31,10 +31,10 @@ ROOT = 0
 START, STOP, CHILDREN = range(3)
 LOW, HIGH = range(2)
 
-# Splitting at the middle keeps boxes square, but peels a heavy tail a few points at a time.
+# Splitting at the middle keeps boxes square, but on a heavy tail it makes the tree very deep.
 # Nodes of this size or more are split at the mean of a few of their points instead.
 LARGE_NODE = 512
-PROBES = 32
+POINTS_FOR_MEAN = 32
 # Above this size a node is split one level at a time, so that threads can share its subtree.
 SHARED_NODE = 1 << 16
 POINTS_PER_RESERVED_NODE = 7
@@ -82,7 +82,7 @@ def build_tree(points: NDArray[np.float64], norm: int, threads: int) -> Tree:
 def in_tree_order(tree: Tree, values: NDArray) -> NDArray:
     """Values by row, as values by position, padded so that a leaf can load them."""
     ordered = np.zeros(len(values) + WIDTH, values.dtype)
-    np.take(values, tree.rows, out=ordered[: len(values)], mode="clip")
+    ordered[: len(values)] = values.take(tree.rows)
     return ordered
 
 
@@ -141,7 +141,8 @@ def _split(tree: Tree, node: int, children: int) -> None:
     stop = start + size(tree, node)
     axis = _widest_axis(tree, node)
     if tree.boxes[node, LOW, axis] == tree.boxes[node, HIGH, axis]:
-        middle = start + max(WIDTH, (stop - start) // (2 * WIDTH) * WIDTH)  # a heap of duplicates
+        # All the points are equal, so any split will do. This one makes full leaves.
+        middle = start + max(WIDTH, (stop - start) // (2 * WIDTH) * WIDTH)
     else:
         middle = _partition(tree, start, stop, axis, _choose_cut(tree, node, axis))
     tree.nodes[node, CHILDREN] = children
@@ -167,10 +168,13 @@ def _choose_cut(tree: Tree, node: int, axis: int) -> float:
     low, high = tree.boxes[node, LOW, axis], tree.boxes[node, HIGH, axis]
     cut = (low + high) / 2
     if size(tree, node) >= LARGE_NODE:
-        step = size(tree, node) // PROBES
+        step = size(tree, node) // POINTS_FOR_MEAN
         cut = 0.0
-        for probe in range(PROBES):
-            cut += tree.columns[axis, start_of(tree, node) + probe * step + step // 2] / PROBES
+        for index in range(POINTS_FOR_MEAN):
+            cut += (
+                tree.columns[axis, start_of(tree, node) + index * step + step // 2]
+                / POINTS_FOR_MEAN
+            )
     return cut if low < cut <= high else high
 
 
@@ -181,18 +185,21 @@ def _partition(tree: Tree, start: int, stop: int, axis: int, cut: float) -> int:
     for chunk in range(start, stop, WIDTH):
         middle -= lane_count(_not_below(tree, axis, chunk, cut) & first_lanes(stop - chunk))
     front, back = start - WIDTH, middle - WIDTH
-    front_strays = back_strays = 0
+    front_misplaced = back_misplaced = 0
     while True:
-        while not front_strays:
+        while not front_misplaced:
             front += WIDTH
             if front >= middle:
                 return middle
-            front_strays = _not_below(tree, axis, front, cut) & first_lanes(middle - front)
-        while not back_strays:
+            front_misplaced = _not_below(tree, axis, front, cut) & first_lanes(middle - front)
+        while not back_misplaced:
             back += WIDTH
-            back_strays = ~_not_below(tree, axis, back, cut) & first_lanes(stop - back)
-        _swap(tree, front + lowest_lane(front_strays), back + lowest_lane(back_strays))
-        front_strays, back_strays = without_lowest(front_strays), without_lowest(back_strays)
+            back_misplaced = ~_not_below(tree, axis, back, cut) & first_lanes(stop - back)
+        _swap(tree, front + lowest_lane(front_misplaced), back + lowest_lane(back_misplaced))
+        front_misplaced, back_misplaced = (
+            without_lowest(front_misplaced),
+            without_lowest(back_misplaced),
+        )
 
 
 @inlined

@@ -14,13 +14,11 @@ from threadpoolctl import threadpool_limits
 from ..index.norms import EUCLIDEAN
 from ..index.tree import build_tree
 from ..machine.threads import in_shares
+from .projection import project
 
 LEAST_DIMENSIONS = 21
 TILE = 512
-SAMPLE = 2048
 ORDERING_AXES = 12
-# Measuring a pair costs about this many times as much for each axis as its product does.
-MEASURING_COST = 40
 
 Pairs = NDArray[np.intp]  # two rows of indices
 
@@ -44,18 +42,20 @@ class PairSearch:
     ) -> None:
         self._groups, self._threads = points[:, :group_axes], threads
         with threadpool_limits(threads, "blas"):
-            projected = _project(points[:, group_axes:], eps)
+            projected = project(points[:, group_axes:], eps)
         # In units of the longest vector, nothing overflows a float32.
         lengths = np.einsum("ij,ij->i", projected, projected)
         unit = max(np.sqrt(lengths.max()), eps)
         self._projected, self._eps = np.divide(projected, unit, out=projected), eps / unit
         self._rounding = (projected.shape[1] + 32) * 2.0**-21
+        # With h(a) = (a.a - Eps^2 / 2) / 2, a pair is within Eps if a.b - h(a) - h(b) >= 0.
+        # Each h is lowered by the most that float32 can round.
         self._halves = (
             lengths / unit**2 * (1 - self._rounding) - self._eps**2 / 2 * (1 + self._rounding)
         ) / 2 - 1e-30
 
     def within(self, consume: Callable[[Pairs], object]) -> None:
-        """Hand over each pair of points that may be neighbours, once. Threads call at once."""
+        """Pass each pair that may be neighbours to `consume` once, from several threads."""
         tiles = self._tiles(slice(None))
         self._search(tiles, tiles, consume)
 
@@ -80,7 +80,7 @@ class PairSearch:
         def search_from(share: slice) -> None:
             for tile in range(share.start, share.stop):
                 factors = ones.factors[tile * TILE : (tile + 1) * TILE].copy()
-                # Swapped so, a product is a.b - half(a) - half(b): at least 0 within Eps.
+                # (a, -1, h(a)) times (b, h(b), -1) is a.b - h(a) - h(b).
                 factors[:, -2:] = factors[:, :-3:-1]
                 for other in self._tiles_near(ones, tile, others):
                     products = factors @ others.factors[other * TILE : (other + 1) * TILE].T
@@ -108,41 +108,3 @@ class PairSearch:
         distances = np.linalg.norm(np.maximum(gaps, 0), axis=1)
         near = np.flatnonzero(distances <= self._eps * (1 + self._rounding) + self._rounding)[::-1]
         return near[np.argsort(distances[near], kind="stable")]
-
-
-def _project(points: NDArray[np.float64], eps: float) -> NDArray[np.float64]:
-    """Centred points on as many principal components as pay for themselves."""
-    sample = points[:: len(points) // SAMPLE + 1]
-    centre = sample.mean(axis=0)
-    scaled = (sample - centre) / max(np.abs(sample - centre).max(), eps)
-    basis = _principal_axes(scaled)
-    # Components flatter the sample that they come from, so other points judge them.
-    judges = points[1 :: len(points) // SAMPLE + 1]
-    width = _cheapest_width((judges - centre) @ basis, eps, points.shape[1])
-    projected = np.empty((len(points), width or points.shape[1]))
-    for start in range(0, len(points), SAMPLE):
-        centred = points[start : start + SAMPLE] - centre
-        projected[start : start + SAMPLE] = centred @ basis[:, :width] if width else centred
-    return projected
-
-
-def _principal_axes(sample: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Orthonormal columns, the most telling first."""
-    if sample.shape[1] > len(sample):
-        return np.linalg.svd(sample, full_matrices=False)[2].T.copy()
-    return np.linalg.eigh(sample.T @ sample)[1][:, ::-1].copy()
-
-
-def _cheapest_width(sample: NDArray[np.float64], eps: float, dimensions: int) -> int | None:
-    """None if no number of components beats the points as they are."""
-    if len(sample) < 2:
-        return None
-    pairs = np.random.RandomState(0).randint(len(sample), size=(2, 8 * SAMPLE))
-    pairs = pairs[:, pairs[0] != pairs[1]]
-    distances = np.cumsum(np.square(sample[pairs[0]] - sample[pairs[1]]), axis=1)
-    passing = (distances <= eps * eps).mean(axis=0)
-    # Rare candidates escape a sample, so take a little more.
-    widths = np.minimum((np.arange(len(passing)) + 1) * 9 // 8 + 8, dimensions)
-    costs = widths + passing * dimensions * MEASURING_COST
-    best = int(widths[np.argmin(costs)])
-    return best if best <= sample.shape[1] else None

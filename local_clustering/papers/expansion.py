@@ -16,15 +16,16 @@ from ..arrays.duplicates import distinct_rows
 from ..arrays.order import lexicographic_order
 from ..exact.density import find_densities
 from ..exact.kernel import core_flags
-from ..index.norms import EUCLIDEAN
-from ..index.search import distance_between, masks_of
+from ..index.distances import distance_between
+from ..index.norms import true_distance
+from ..index.search import masks_of
 from ..index.tree import Tree
-from ..machine.compiled import compiled, inlined
+from ..machine.compiled import compiled
 from ..slab import Cores, Slab
 from .qr_tree import QRTree
 
-# Expansions start in lexicographic order, one at a time for each this many core points, so that
-# a large slab of small clusters still has frontiers worth a call.
+# Expansions start in lexicographic order. One runs at once for every this many core points, so that
+# in a large slab of small clusters each call to the index still has many queries.
 CORES_PER_START = 4096
 PAIRS_PER_BATCH = 1 << 21
 _NEVER = np.iinfo(np.int32).max
@@ -49,7 +50,7 @@ class Neighbourhoods(NamedTuple):
     distances: NDArray[np.float64]
 
 
-# A rule marks seeds among the neighbours, and returns those that were none before.
+# A rule marks seeds among the neighbours, and returns the new ones.
 SeedRule = Callable[[State, Neighbourhoods, int], NDArray[np.int64]]
 
 
@@ -69,9 +70,9 @@ def expand(slab: Slab, seeds: SeedRule) -> Cores:
                 _label(state, found, step)
                 new_seeds.append(seeds(state, found, step).copy())
             frontier = np.concatenate(new_seeds)
-    anchors = np.zeros_like(is_core)
-    anchors[positions[is_seed]] = True
-    return Cores(is_core, parents, anchors, queries=int(is_seed.sum()))
+    accepts_borders = np.zeros_like(is_core)
+    accepts_borders[positions[is_seed]] = True
+    return Cores(is_core, parents, accepts_borders, queries=int(is_seed.sum()))
 
 
 def _distinct_cores(slab: Slab, is_core: NDArray[np.bool_], parents: Parents) -> NDArray[np.intp]:
@@ -148,7 +149,7 @@ def _keep_neighbours(
             reduced = distance_between(state.tree, position, state.positions[hits[hit]])
             if reduced <= state.limit:
                 found.ranks[found.stops[query]] = hits[hit]
-                found.distances[found.stops[query]] = true_distance(state.tree, reduced)
+                found.distances[found.stops[query]] = true_distance(state.tree.norm, reduced)
                 found.stops[query] += 1
         start += counts[index]
 
@@ -160,8 +161,3 @@ def _label(state: State, found: Neighbourhoods, step: int) -> None:
             rank = found.ranks[pair]
             state.labelled_at[rank] = min(state.labelled_at[rank], step)
             union(state.parents, state.positions[found.queries[query]], state.positions[rank])
-
-
-@inlined
-def true_distance(tree: Tree, reduced: float) -> float:
-    return np.sqrt(reduced) if tree.norm == EUCLIDEAN else reduced

@@ -7,20 +7,21 @@ from ..arrays.disjoint_sets import Parents, singletons, union, union_pairs
 from ..arrays.duplicates import distinct_rows
 from ..arrays.order import lexicographic_order
 from ..exact.density import find_densities
-from ..index.borders import Reach, next_leaf
-from ..index.search import Stack, distances_to_point, masks_of, new_stack, push_first
+from ..index.distances import distances_to_point
+from ..index.search import RangeSearch, Stack, masks_of, new_stack, next_leaf, push_first
 from ..index.tree import ROOT, Tree, start_of
 from ..machine.compiled import compiled
 from ..machine.lanes import WIDTH, at_most, lowest_lane, spread, without_lowest
 from ..slab import Cores, Slab
 
-# Which points are taken depends on a chain of denser ones, so a slab looks well past its cuts.
-# In 96 trials on the shape sets, 4 Eps left 8 below an ARI of 0.99 against one slab, and 8 Eps 1.
+# Whether a point is queried depends on a chain of denser points, so a slab looks far past its cuts.
+# Of 96 trials on the shape sets, 8 scored an ARI below 0.99 against one slab with an overlap of
+# 4 Eps, and only one did with 8 Eps.
 OVERLAP = 8
 
 
 def fdbscan(slab: Slab) -> Cores:
-    return _take_densest_first(
+    return _query_densest_first(
         slab, np.zeros(len(slab.points), np.bool_), singletons(len(slab.points))
     )
 
@@ -37,7 +38,7 @@ def gfdbscan(slab: Slab) -> Cores:
     in_dense_cell[positions] = is_dense[places]
     union_pairs(parents, positions[is_dense[places]], positions[firsts][places[is_dense[places]]])
     _join_faces(parents, cells[firsts[is_dense]], positions[firsts[is_dense]])
-    return _take_densest_first(slab, in_dense_cell, parents)
+    return _query_densest_first(slab, in_dense_cell, parents)
 
 
 def _join_faces(parents: Parents, cells: NDArray[np.float64], members: NDArray[np.intp]) -> None:
@@ -48,22 +49,24 @@ def _join_faces(parents: Parents, cells: NDArray[np.float64], members: NDArray[n
         union_pairs(parents, members[exists], members[neighbours[exists]])
 
 
-def _take_densest_first(slab: Slab, settled: NDArray[np.bool_], parents: Parents) -> Cores:
-    """The settled points are core and joined already, and are never taken."""
-    tree, seekers = slab.tree, masks_of(slab.tree, slab.may_be_core & ~settled)
-    densities = find_densities(tree, slab.weights_by_position, seekers, slab.limit, slab.threads)
+def _query_densest_first(slab: Slab, in_dense_cell: NDArray[np.bool_], parents: Parents) -> Cores:
+    """The points in dense cells are core and joined already, and are never queried."""
+    tree, queries = slab.tree, masks_of(slab.tree, slab.may_be_core & ~in_dense_cell)
+    densities = find_densities(tree, slab.weights_by_position, queries, slab.limit, slab.threads)
     listed = np.flatnonzero(densities >= slab.min_pts)
     listed = listed[lexicographic_order(slab.points[tree.rows[listed]])]
     listed = listed[np.argsort(-densities[listed], kind="stable")]
-    is_core, is_trusted = settled | (densities >= slab.min_pts), _near_own_range(slab)
-    reach = Reach(seekers, masks_of(tree, is_core), np.full(WIDTH, slab.limit))
-    is_struck = np.zeros(len(is_core), np.bool_)
-    taken = _take(tree, reach, listed, is_trusted, is_struck, parents, new_stack(tree))
-    return Cores(is_core, parents, anchors=is_core & is_trusted, queries=taken)
+    is_core, is_near_owned = in_dense_cell | (densities >= slab.min_pts), _near_owned_points(slab)
+    search = RangeSearch(queries, masks_of(tree, is_core), np.full(WIDTH, slab.limit))
+    is_covered = np.zeros(len(is_core), np.bool_)
+    queried = _query_uncovered(
+        tree, search, listed, is_near_owned, is_covered, parents, new_stack(tree)
+    )
+    return Cores(is_core, parents, accepts_borders=is_core & is_near_owned, queries=queried)
 
 
-def _near_own_range(slab: Slab) -> NDArray[np.bool_]:
-    """By position. Farther out, a slab may well take other points than their owner does."""
+def _near_owned_points(slab: Slab) -> NDArray[np.bool_]:
+    """By position. Farther out, a slab may query other points than their owner does."""
     if slab.owned is None or not slab.owned.any():
         return np.full(len(slab.points), slab.owned is None)
     owned, margin = slab.points[slab.owned], slab.eps * (1 + 1e-9)
@@ -74,32 +77,31 @@ def _near_own_range(slab: Slab) -> NDArray[np.bool_]:
 
 
 @compiled
-def _take(
+def _query_uncovered(
     tree: Tree,
-    reach: Reach,
+    search: RangeSearch,
     listed: NDArray,
-    is_trusted: NDArray,
-    is_struck: NDArray,
+    is_near_owned: NDArray,
+    is_covered: NDArray,
     parents: Parents,
     stack: Stack,
 ) -> int:
-    """Each point taken joins the core points around it, and strikes them off the list."""
-    taken = 0
+    """Query each listed point that no earlier query covered, and count the queries."""
+    queried = 0
     for position in listed:
-        if is_struck[position]:
+        if is_covered[position]:
             continue
-        taken += 1
-        height = push_first(
-            stack, ROOT, 1
-        )  # the point walks alone, as the first lane from its position
+        queried += 1
+        # The point walks alone, as the first lane of a vector that starts at its position.
+        height = push_first(stack, ROOT, 1)
         while height:
-            height, leaf, lanes = next_leaf(tree, reach, position, stack, height, reach.limits)
+            height, leaf, lanes = next_leaf(tree, search, position, stack, height, search.limits)
             start = start_of(tree, leaf)
-            near = at_most(distances_to_point(tree, start, position), spread(reach.limits[0]))
-            cores = reach.anchors[leaf] & near if lanes else 0
+            near = at_most(distances_to_point(tree, start, position), spread(search.limits[0]))
+            cores = search.targets[leaf] & near if lanes else 0
             while cores:
                 core, cores = start + lowest_lane(cores), without_lowest(cores)
-                is_struck[core] = True
-                if is_trusted[position]:
+                is_covered[core] = True
+                if is_near_owned[position]:
                     union(parents, position, core)
-    return taken
+    return queried

@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..index.search import distance_between
+from ..index.distances import distance_between
+from ..index.norms import true_distance
 from ..machine.compiled import compiled, inlined
 from ..slab import Cores, Slab
-from .expansion import Neighbourhoods, State, expand, true_distance
+from .expansion import Neighbourhoods, State, expand
 
 RING_START = 0.6  # in Eps
 
@@ -43,7 +44,7 @@ def _ring_seeds(state: State, found: Neighbourhoods, step: int, inner: float, ne
 
 @compiled
 def _representative_seeds(state: State, found: Neighbourhoods, most: int, new: NDArray) -> int:
-    """Uses up the distances, which become each candidate's sum of distances to those chosen."""
+    """Overwrites `found.distances` with each candidate's sum of distances to the chosen seeds."""
     count = 0
     for query in range(len(found.queries)):
         start, stop = found.starts[query], found.stops[query]
@@ -62,12 +63,12 @@ def _representative_seeds(state: State, found: Neighbourhoods, most: int, new: N
 def _add_distances(
     state: State, found: Neighbourhoods, start: int, stop: int, chosen: int, is_first: bool
 ) -> None:
-    """The first seed's distances replace those to the query. Points out of the running stay so."""
+    """The first seed's distances replace those to the query. Excluded points stay at -inf."""
     seed = state.positions[found.ranks[chosen]]
     for pair in range(start, stop):
         so_far = min(found.distances[pair], 0.0) if is_first else found.distances[pair]
         reduced = distance_between(state.tree, seed, state.positions[found.ranks[pair]])
-        found.distances[pair] = so_far + true_distance(state.tree, reduced)
+        found.distances[pair] = so_far + true_distance(state.tree.norm, reduced)
 
 
 @inlined

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..local_clustering.arrays.duplicates import distinct_rows
-from ..merge.rules import NOISE, Offers, Touches, find_links, settle
+from ..local_clustering.index.borders import best_candidates
+from ..merge.rules import NOISE, Contacts, assign_clusters, find_links
 from .labels import Homes, encode
 from .messages import Kind, Message
 
@@ -62,24 +63,28 @@ class MergeWork:
         keys, codes = view.keys[firsts], view.codes[firsts]
         is_core = (codes & 1).astype(np.bool_)
         own_clusters = self.offsets[view.owner] + (codes >> 1)
-        touches = Touches(
+        contacts = Contacts(
             _look_up(keys, [each.touching for each in sightings]),
             np.concatenate(
                 [self.offsets[each.slab] + each.touched.astype(np.int64) for each in sightings]
             ),
         )
-        offers = Offers(
+        candidates = Contacts(
             _look_up(keys, [each.bordering for each in sightings]),
             np.concatenate(
                 [self.offsets[each.slab] + each.bordered.astype(np.int64) for each in sightings]
             ),
+        )
+        best = best_candidates(
+            candidates.points,
             np.concatenate([each.distances for each in sightings]),
             np.concatenate([each.cores for each in sightings]),
         )
-        clusters = settle(own_clusters, is_core, offers)
+        nearest = Contacts(candidates.points[best], candidates.clusters[best])
+        clusters = assign_clusters(own_clusters, is_core, nearest)
         joined, among = np.unique(clusters[places], return_inverse=True)
         sizes = np.bincount(among, view.counts).astype(np.int64)
-        links = find_links(own_clusters, is_core, touches)
+        links = find_links(own_clusters, is_core, contacts)
         yield Message(
             Kind.REPORT, MergeReport(links, joined[joined != NOISE], sizes[joined != NOISE])
         )

@@ -1,0 +1,59 @@
+"""Searches the tree for the core point that each border point joins."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..machine.compiled import compiled, inlined
+from ..machine.lanes import WIDTH, at_most, lowest_lane, smallest, spread, where, without_lowest
+from .borders import Nearest, keep_if_nearer
+from .distances import distances_to_point
+from .search import RangeSearch, Stack, begin_walk, next_leaf, over_leaves
+from .tree import Tree, start_of
+
+
+def find_nearest(tree: Tree, search: RangeSearch, nearest: Nearest, threads: int) -> None:
+    """Update `nearest`, which is by position, with the targets within each query's limit."""
+    over_leaves(
+        tree,
+        threads,
+        lambda leaves, stack: _find_nearest(tree, search, leaves, stack, np.zeros(WIDTH), nearest),
+    )
+
+
+@compiled
+def _find_nearest(
+    tree: Tree,
+    search: RangeSearch,
+    leaves: NDArray,
+    stack: Stack,
+    limits: NDArray,
+    nearest: Nearest,
+) -> None:
+    for leaf in leaves:
+        start = start_of(tree, leaf)
+        height = begin_walk(tree, search, leaf, stack, limits)
+        while height:
+            height, other, lanes = next_leaf(tree, search, start, stack, height, limits)
+            while lanes:
+                lane, lanes = lowest_lane(lanes), without_lowest(lanes)
+                limits[lane] = _search_leaf(
+                    tree, search, start + lane, other, limits[lane], nearest
+                )
+
+
+@inlined
+def _search_leaf(
+    tree: Tree, search: RangeSearch, position: int, leaf: int, limit: float, nearest: Nearest
+) -> float:
+    """Returns the limit for the rest of the walk: a farther target can no longer be chosen."""
+    start = start_of(tree, leaf)
+    distances = distances_to_point(tree, start, position)
+    found = search.targets[leaf] & at_most(distances, spread(limit))
+    if not found:
+        return limit
+    distance = smallest(where(found, distances, spread(np.inf)))
+    tied = found & at_most(distances, spread(distance))
+    while tied:
+        keep_if_nearer(nearest, position, start + lowest_lane(tied), distance, tree.columns)
+        tied = without_lowest(tied)
+    return distance
