@@ -1,10 +1,9 @@
 PYTHON ?= python3
-OLDEST_SPARK := 3.5.10
 
 # Runs a command with the virtual environment and Java, both set up on first use.
 RUN := scripts/run
 
-.PHONY: demo test lint test-oldest-spark test-connect benchmark cluster-demo
+.PHONY: demo test lint test-lowest test-connect benchmark cluster-demo
 
 demo: .venv/run.installed
 	$(RUN) slabscan cluster --input examples/cities.csv --output out/cities.csv --overwrite \
@@ -18,9 +17,8 @@ lint: .venv/test.installed .venv/mypy-links
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
 
-test-oldest-spark: .venv/test.installed .venv/spark-$(OLDEST_SPARK)
-	PYTHONPATH=$(CURDIR)/.venv/spark-$(OLDEST_SPARK) SPARK_HOME=$(CURDIR)/.venv/spark-$(OLDEST_SPARK)/pyspark \
-		$(RUN) pytest tests/spark -m "not processes"
+test-lowest: .venv-lowest/installed
+	$(RUN) .venv-lowest/bin/python -m pytest -m "not processes"
 
 test-connect: .venv/test.installed
 	$(RUN) pytest tests/spark --connect -m "not classic and not processes"
@@ -39,8 +37,11 @@ cluster-demo:
 	.venv/bin/pip install --quiet --no-deps -e .
 	touch $@
 
-.venv/spark-%: | .venv/bin/python
-	.venv/bin/pip install --quiet --no-warn-conflicts --target $@ pyspark==$*
+# These versions need Python 3.10 or 3.11. Resolving them with the package proves that pip accepts them.
+.venv-lowest/installed: requirements/lowest.txt pyproject.toml
+	$(PYTHON) -m venv --clear .venv-lowest
+	.venv-lowest/bin/pip install --quiet -r $< -e .
+	touch $@
 
 # mypy does not read the package-dir table of pyproject.toml, so links show it the same layout.
 .venv/mypy-links: | .venv/bin/python

@@ -12,6 +12,8 @@ LEAF_POINTS = 32_768
 # One call to an R*-tree can return this many times LEAF_POINTS hits.
 QUERIES_PER_CALL = 256
 RTREE_CAPACITY = 16
+# Under NumPy 1, which Spark 3.5 requires, rtree's bulk query fails when it enlarges its result.
+_HAS_BULK_QUERY = not np.__version__.startswith("1.")
 
 
 class Hits(NamedTuple):
@@ -85,8 +87,7 @@ def _search(node: _Node, low: NDArray, high: NDArray, queries: NDArray[np.intp])
     if not isinstance(node, _Quadrants):
         for start in range(0, len(queries), QUERIES_PER_CALL):
             some = queries[start : start + QUERIES_PER_CALL]
-            points, counts = node.intersection_v(low[some], high[some])
-            yield Hits(some, counts.astype(np.int64), points)
+            yield Hits(some, *_points_in_boxes(node, low[some], high[some]))
         return
     reaches = [
         {False: low[queries, axis] < centre, True: high[queries, axis] >= centre}
@@ -96,3 +97,12 @@ def _search(node: _Node, low: NDArray, high: NDArray, queries: NDArray[np.intp])
         theirs = queries[reaches[0][first] & reaches[1][second]]
         if len(theirs):
             yield from _search(child, low, high, theirs)
+
+
+def _points_in_boxes(tree: index.Index, low: NDArray, high: NDArray) -> tuple[NDArray, NDArray]:
+    """How many points each box holds, and those points, box by box."""
+    if _HAS_BULK_QUERY:
+        points, counts = tree.intersection_v(low, high)
+        return counts.astype(np.int64), points
+    by_box = [np.fromiter(tree.intersection(box), np.int64) for box in np.hstack([low, high])]
+    return np.array([len(points) for points in by_box], np.int64), np.concatenate(by_box)
