@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import signal
 import sys
 import traceback
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from .commands.flags import build_parser
+from .commands.interrupts import SIGNALS, end_child_processes, interruptible
 from .errors import SlabscanError, redact, root_cause
 from .settings import AUTO, Settings
 
@@ -19,13 +21,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     flags = argparse.Namespace(verbose=False)
     try:
-        flags = build_parser().parse_args(arguments)
-        print(redact(_run(flags)))
+        with interruptible():
+            flags = build_parser().parse_args(arguments)
+            print(redact(_run(flags)))
     except SlabscanError as error:
         print(f"slabscan: {error}", file=sys.stderr)
         return error.exit_status
     except KeyboardInterrupt:
-        print("slabscan: interrupted; earlier outputs are untouched.", file=sys.stderr)
+        print("slabscan: interrupted; this run has saved no results.", file=sys.stderr)
         return INTERRUPTED
     except Exception as error:
         told = (
@@ -39,12 +42,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def run_program(arguments: Sequence[str] | None = None) -> None:
-    # A scheduler stops a job with SIGTERM, and staged files should go then too.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # `main` handles these while the command runs. Afterwards they must not cut the exit short.
+    for number in SIGNALS:
+        signal.signal(number, lambda *_: None)
     # Errors are reported once, in short, and not by these as well.
     for name in ("py4j", "DataFrameQueryContextLogger", "SQLQueryContextLogger"):
         logging.getLogger(name).addFilter(lambda _: False)
-    sys.exit(main(arguments))
+    status = main(arguments)
+    if status == INTERRUPTED:
+        end_child_processes()
+        os._exit(status)  # a normal exit would wait for the thread that compiles the kernels
+    sys.exit(status)
 
 
 def _run(flags: argparse.Namespace) -> str:

@@ -10,8 +10,9 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 
 from ..errors import InputError
+from ..files.commit import commit, is_unfinished, recover, refuse_unfinished
 from ..files.dialect import TextOptions
-from ..files.outputs import Output, check_apart, summary_text
+from ..files.outputs import Output, check_apart
 from ..files.parquet import in_pieces
 from ..files.reading import Input, with_positions
 from ..files.rewriting import rewrite
@@ -26,6 +27,7 @@ from ..pipeline.table import Table
 from ..progress import Progress
 from ..reports.summary import aligned
 from .compile import compile_meanwhile
+from .interrupts import ignore_interrupts
 from .spark import QUICK_START, is_submitted, job_session
 
 OUTPUT, CLUSTERS, REPORT, MODEL = "--output", "--clusters", "--report", "--save-model"
@@ -71,13 +73,8 @@ class Job:
                 write_table(attach(source, labelling, names, in_order=output.is_file), output)
 
     def commit(self, summary: dict[str, Any]) -> None:
-        for output in self.outputs.values():
-            output.check((), self.overwrite)  # another run may have come first
-        for output in self.outputs.values():
-            output.commit(summary)
-        main = self.outputs[OUTPUT]
-        if main.is_file:
-            main.place.at(f"{main.place.uri}.summary.json").write(summary_text(summary))
+        ignore_interrupts()
+        commit(self.outputs.values(), summary, self.overwrite)
 
     def describe_outputs(self) -> str:
         return aligned(
@@ -100,18 +97,23 @@ def start_job(flags: Namespace) -> Iterator[Job]:
     given = {
         flag: path for flag, name in _OUTPUT_NAMES.items() if (path := getattr(flags, name, None))
     }
-    settings, paths = dict(flags.conf), [*given.values(), source.path or ""]
+    settings = dict(flags.conf)
+    paths = [*given.values(), source.path or "", getattr(flags, "model", None) or ""]
     if not (is_submitted() or settings) and all(map(is_surely_local, paths)):
         _checked_outputs(flags, source, given, None)
         settings = QUICK_START if source.is_small() else {}
     compile_meanwhile()
-    with job_session(flags.master, settings, flags.verbose) as spark, explained_failures():
+    # The clean-up follows the session's end, or tasks that still run would write their files again.
+    with (
+        ExitStack() as clean_ups,
+        job_session(flags.master, settings, flags.verbose) as spark,
+        explained_failures(),
+    ):
         outputs = _checked_outputs(flags, source, given, spark)
-        with ExitStack() as stack:
-            for output in outputs.values():
-                output.claim()
-                stack.callback(output.clean_up)
-            yield Job(spark, source, outputs, progress, getattr(flags, "overwrite", False))
+        for output in outputs.values():
+            clean_ups.callback(output.clean_up)
+            output.claim()
+        yield Job(spark, source, outputs, progress, getattr(flags, "overwrite", False))
 
 
 def _input(flags: Namespace) -> Input:
@@ -127,13 +129,22 @@ def _input(flags: Namespace) -> Input:
 def _checked_outputs(
     flags: Namespace, source: Input, paths: dict[str, str], spark: SparkSession | None
 ) -> dict[str, Output]:
-    inputs: list[Location] = source.places(spark)
-    if getattr(flags, "model", None):
-        inputs.append(locate(flags.model, spark))
     outputs = {flag: _output(flag, path, spark) for flag, path in paths.items()}
     check_apart(list(outputs.values()))
+    if spark is None and is_unfinished(outputs.values()):
+        return outputs  # the stopped run's other outputs may lie where only Spark can reach
+    with blaming("the outputs"):
+        recover(outputs.values(), spark)
+    model = getattr(flags, "model", None)
+    for path in filter(None, [source.path if source.is_files else None, model]):
+        refuse_unfinished(locate(path, spark))
+    with blaming(source.path or ""):
+        inputs: list[Location] = source.places(spark)
+    if model:
+        inputs.append(locate(model, spark))
     for output in outputs.values():
-        output.check(inputs, flags.overwrite)
+        with blaming(f"{output.flag} {output.place}"):
+            output.check(inputs, flags.overwrite)
         if source.would_read(output.place, spark):
             raise InputError(
                 f"{output.flag} {output.place} matches --input, so the next run would read it. "
@@ -148,7 +159,7 @@ def _output(flag: str, path: str, spark: SparkSession | None) -> Output:
         raise InputError(f"{REPORT} writes a web page. Give it a name that ends in .html.")
     if name.endswith((".csv.gz", ".tsv", ".xlsx", ".json", ".jsonl")) and flag != MODEL:
         raise InputError(f"{flag} is a Parquet directory or a .csv file. Give it another name.")
-    return Output(
+    return Output.at(
         flag,
         locate(path, spark),
         is_file=flag == REPORT or (flag != MODEL and name.endswith(".csv")),

@@ -13,6 +13,7 @@ from pyspark.sql import SparkSession
 
 from ..errors import SlabscanError
 from ..pipeline.resources import is_classic, machine_memory
+from .interrupts import starting_spark
 
 HEAP_SHARE, LEAST_HEAP_MB, MOST_HEAP_MB = 0.35, 1024, 31 * 1024
 
@@ -65,13 +66,14 @@ def start_spark(master: str | None, settings: dict[str, str], verbose: bool) -> 
     given = {**own, **settings, **({"spark.master": master} if master else {})}
     _start_jvm(given, verbose)
     conf = SparkConf()
-    for key, value in {
-        **DEFAULTS,
-        **_local_defaults(given.get("spark.master") or conf.get("spark.master")),
-    }.items():
+    local = _local_defaults(given.get("spark.master") or conf.get("spark.master"))
+    for key, value in {**DEFAULTS, **local}.items():
         conf.setIfMissing(key, value)
     conf.setAll([*given.items(), ("spark.ui.showConsoleProgress", "false")])
-    return SparkSession.builder.config(conf=conf).getOrCreate()
+    # A context that is stopped halfway leaves its temporary directories behind. A local one takes
+    # only moments to start, but one on a cluster may wait in a queue.
+    with starting_spark(postpone=bool(local)):
+        return SparkSession.builder.config(conf=conf).getOrCreate()
 
 
 def _launch_settings(master: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Replaces outputs safely: written beside their place, and moved in only when all are whole."""
+"""One output of a job: where it is staged, and whether it may replace what is in its place."""
 
 import itertools
 import json
@@ -6,22 +6,35 @@ import re
 import time
 import uuid
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from py4j.protocol import Py4JJavaError
-
 from ..errors import InputError, redact, root_cause
-from .storage import LocalPath, Location
+from .storage import STORAGE_ERRORS, Location
 
-SUMMARY, SUCCESS = "_summary.json", "_SUCCESS"
-_MOVING_OUT, _MOVING_IN = "moving-out", "moving-in"
+SUMMARY, FILE_LIST, SUCCESS = "_summary.json", "_files.txt", "_SUCCESS"
+STAMP = re.compile(r"(\d+)-[0-9a-f]{8}")
 # Staged work older than this belongs to a run that was killed.
 ABANDONED_SECONDS = 2 * 24 * 3600
+# Release 0.1.0 wrote no file list, so its files are known by their names.
+_UNLISTED_FILE = re.compile(r"((core_points|settings)/)?(part-\d.*|_SUCCESS|_summary\.json)")
 
 
 def _stamp() -> str:
     return f"{int(time.time())}-{uuid.uuid4().hex[:8]}"
+
+
+def hidden_beside(place: Location, suffix: str) -> Location:
+    """Spark's readers skip a name that starts with a dot."""
+    if place.parent is None:
+        raise InputError(f"An output cannot be the root {place}. Name a path inside it.")
+    return place.parent.child(f".{place.name}.slabscan-{suffix}")
+
+
+def commit_record(place: Location) -> Location:
+    """A file that exists only while a commit of this output is unfinished."""
+    return hidden_beside(place, "commit")
 
 
 @dataclass(frozen=True)
@@ -30,17 +43,26 @@ class Output:
     place: Location
     is_file: bool
     stamp: str = field(default_factory=_stamp)
+    summary_file: "SummaryFile | None" = None
+
+    @staticmethod
+    def at(flag: str, place: Location, is_file: bool) -> "Output":
+        """The main output always has a summary, which lies beside it if it cannot lie inside."""
+        if not (is_file and flag == "--output"):
+            return Output(flag, place, is_file)
+        beside = SummaryFile(f"{flag}'s summary", place.at(f"{place.uri}.summary.json"), True)
+        return Output(flag, place, is_file, summary_file=beside)
 
     @property
     def staging(self) -> Location:
-        """A directory of this run's own, hidden from Spark's readers."""
-        return self._beside(self.stamp)
+        """A directory of this run's own."""
+        return hidden_beside(self.place, self.stamp)
 
     @property
     def staged(self) -> Location:
         return self.staging.child("new")
 
-    def check(self, inputs: Iterable[Location], overwrite: bool) -> None:
+    def check(self, inputs: Sequence[Location], overwrite: bool) -> None:
         for source in inputs:
             source = source.at(source.uri)
             if self.place.holds(source) or source.holds(self.place):
@@ -48,113 +70,105 @@ class Output:
                     f"{self.flag} {self.place} is, holds or lies inside the input {source}. "
                     "Choose a path outside it."
                 )
-        self.recover()
-        if not self.place.exists():
-            return
-        if not overwrite:
+        # Release 0.1.0 did not record which files were its own, so only the user can tell.
+        if (earlier := hidden_beside(self.place, "old")).exists():
             raise InputError(
-                f"{self.flag} {self.place} exists already. Add --overwrite, or choose another path."
+                f"A killed run left the earlier {self.flag} in {earlier}. "
+                f"Move it back to {self.place}, or delete it."
             )
-        if not self._may_replace():
-            raise InputError(
-                f"{self.flag} {self.place} was not written by slabscan, so --overwrite leaves it "
-                "alone. Remove it yourself, or choose another path."
-            )
+        if self.place.exists():
+            self._check_replaceable(overwrite)
+        if self.summary_file:
+            self.summary_file.check(inputs, overwrite)
 
     def claim(self) -> None:
         """Find out now, and not after the work, whether the output can be written."""
         try:
             self.staging.child("claim").write(b"")
-        except (OSError, Py4JJavaError) as error:
+        except STORAGE_ERRORS as error:
             raise InputError(
                 f"Cannot write {self.flag} {self.place}: {root_cause(error)}. Choose another path."
             ) from None
 
-    def recover(self) -> None:
-        """Undo a swap that a killed run left halfway. A marker says which step it had reached."""
-        if self._beside(_MOVING_IN).exists():
-            if not self._is_whole(self.place):
-                self.place.delete()
-            self._beside(_MOVING_IN).delete()
-        if self._beside(_MOVING_OUT).exists():
-            if self._old.exists() and not self._is_whole(self.place):
-                self._move_back()
-            self._old.delete()
-            self._beside(_MOVING_OUT).delete()
-
-    def commit(self, summary: dict[str, Any]) -> None:
-        if self.is_file and isinstance(self.place, LocalPath):
-            self.staged.move_to(self.place)  # one atomic step
-            return
+    def add_summary(self, summary: dict[str, Any]) -> None:
+        """Complete what is staged. A directory also lists its files, to tell them from others'."""
+        if self.summary_file:
+            self.summary_file.staged.write(_as_json(summary))
         if not self.is_file:
-            self.staged.child(SUMMARY).write(summary_text(summary))
-        try:
-            if self.place.exists():
-                self._beside(_MOVING_OUT).write(b"")
-                self._move(self.place, self._old)
-            self._beside(_MOVING_IN).write(b"")
-            self._move(self.staged, self.place)
-        finally:
-            self.recover()  # which after a whole swap only clears away the old output
+            self.staged.child(SUMMARY).write(_as_json(summary))
+            names = {*self.staged.file_sizes(), FILE_LIST, SUCCESS}
+            self.staged.child(FILE_LIST).write("".join(f"{n}\n" for n in sorted(names)).encode())
 
     def clean_up(self) -> None:
-        self.staging.delete()
-        if self.place.parent is None or not self.place.parent.exists():
-            return
-        leftover = re.compile(re.escape(self._beside("").name) + r"(\d+)-[0-9a-f]{8}")
-        for sibling in self.place.parent.children():
-            match = leftover.fullmatch(sibling.name)
-            if match and int(match[1]) < time.time() - ABANDONED_SECONDS:
-                sibling.delete()
+        """Never fails: that would hide the job's own result, and a later run tries again."""
+        if self.summary_file:
+            self.summary_file.clean_up()
+        with suppress(*STORAGE_ERRORS):
+            if commit_record(self.place).exists():
+                return  # the recovery needs what is staged
+            self.staging.delete()
+            prefix = hidden_beside(self.place, "").name
+            for sibling in self.place.parent.children() if self.place.parent else ():
+                stamp = sibling.name.startswith(prefix) and STAMP.fullmatch(
+                    sibling.name, len(prefix)
+                )
+                if stamp and int(stamp[1]) < time.time() - ABANDONED_SECONDS:
+                    sibling.delete()
 
-    @property
-    def _old(self) -> Location:
-        return self._beside("old")
+    def _check_replaceable(self, overwrite: bool) -> None:
+        if not overwrite:
+            raise InputError(
+                f"{self.flag} {self.place} exists already. Add --overwrite, or choose another path."
+            )
+        if foreign := self._foreign_part():
+            raise InputError(
+                f"{foreign} was not written by slabscan, so --overwrite leaves {self.flag} alone. "
+                "Remove it yourself, or choose another path."
+            )
 
-    def _beside(self, suffix: str) -> Location:
-        if self.place.parent is None:
-            raise InputError(f"{self.flag} cannot be the root {self.place}. Name a path inside it.")
-        return self.place.parent.child(f".{self.place.name}.slabscan-{suffix}")
-
-    def _move(self, source: Location, target: Location) -> None:
-        """Object stores move a directory file by file, so _SUCCESS must come last."""
-        if self.is_file:
-            source.move_to(target)
-        elif isinstance(source, LocalPath):
-            source.child(SUCCESS).write(b"")
-            source.move_to(target)
+    def _foreign_part(self) -> Location | None:
+        """Something that replacing the output would delete, and that slabscan did not write."""
+        if self.is_file == self.place.is_directory():
+            return self.place
+        if self.is_file or not self.place.children():
+            return None
+        if not _is_summary(self.place.child(SUMMARY)):
+            return self.place
+        names = sorted(self.place.file_sizes())
+        if FILE_LIST in names:
+            listed = set(self.place.child(FILE_LIST).read().decode(errors="replace").splitlines())
+            foreign = (name for name in names if name not in listed)
         else:
-            source.child(SUCCESS).delete()
-            source.move_to(target)
-            target.child(SUCCESS).write(b"")
+            foreign = (name for name in names if not _UNLISTED_FILE.fullmatch(name))
+        return next(map(self.place.child, foreign), None)
 
-    def _move_back(self) -> None:
-        if not self.place.exists():
-            self._move(self._old, self.place)
-            return
-        for part in self._old.children():
-            if part.name != SUCCESS:
-                self.place.child(part.name).delete()
-                part.move_to(self.place.child(part.name))
-        self.place.child(SUCCESS).write(b"")
 
-    def _is_whole(self, location: Location) -> bool:
-        return location.exists() if self.is_file else location.child(SUCCESS).exists()
+class SummaryFile(Output):
+    """The user did not name this file, so --overwrite does not decide whether it is replaced."""
 
-    def _may_replace(self) -> bool:
-        if self.is_file or not self.place.is_directory():
-            return self.is_file and not self.place.is_directory()
-        summary = self.place.child(SUMMARY)
-        return not self.place.children() or (summary.exists() and b'"slabscan"' in summary.head(64))
+    def _check_replaceable(self, overwrite: bool) -> None:
+        if not _is_summary(self.place):
+            raise InputError(
+                f"{self.place} was not written by slabscan, and {self.flag} would replace it. "
+                "Remove it yourself, or choose another path."
+            )
+
+
+def with_summary_files(outputs: Iterable[Output]) -> list[Output]:
+    return [each for output in outputs for each in (output, output.summary_file) if each]
 
 
 def check_apart(outputs: Sequence[Output]) -> None:
-    for one, other in itertools.permutations(outputs, 2):
+    for one, other in itertools.permutations(with_summary_files(outputs), 2):
         if one.place.holds(other.place):
             raise InputError(
                 f"{other.flag} {other.place} is or lies inside {one.flag}. Give each its own path."
             )
 
 
-def summary_text(summary: dict[str, Any]) -> bytes:
+def _is_summary(file: Location) -> bool:
+    return file.exists() and not file.is_directory() and b'"slabscan"' in file.head(64)
+
+
+def _as_json(summary: dict[str, Any]) -> bytes:
     return (redact(json.dumps(summary, indent=2, ensure_ascii=False)) + "\n").encode()

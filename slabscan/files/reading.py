@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..names import matching_columns
 from ..pipeline.table import POSITION, Table
 from .dialect import TextOptions, unpacked_head
-from .storage import Location, ancestors, locate
+from .storage import Location, ancestors, locate, unless_denied
 from .text import read_text
 
 FILE_FORMATS = ("parquet", "orc", "json", "csv")
@@ -134,20 +134,16 @@ def _refuse_table_formats(places: Sequence[Location]) -> None:
 
 
 def _table_format(directory: Location) -> str | None:
-    if not directory.is_directory():
+    """Credentials may end at the input's prefix, and a directory's contents may show without it."""
+    if unless_denied(directory.is_directory) is False:
         return None
-    if directory.child("_delta_log").exists():
+    if unless_denied(directory.child("_delta_log").exists):
         return "delta"
-    if directory.child(".hoodie").exists():
+    if unless_denied(directory.child(".hoodie").exists):
         return "hudi"
     metadata = directory.child("metadata")
-    if metadata.exists() and metadata.is_directory():
-        return (
-            "iceberg"
-            if any(".metadata.json" in file.name for file in metadata.children())
-            else None
-        )
-    return None
+    files = unless_denied(lambda: metadata.children() if metadata.is_directory() else [])
+    return "iceberg" if any(".metadata.json" in file.name for file in files or ()) else None
 
 
 def _format_of(file: Location) -> str:

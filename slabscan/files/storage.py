@@ -4,11 +4,14 @@ import glob
 import os
 import re
 import shutil
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 from urllib.parse import unquote
+
+from py4j.protocol import Py4JError, Py4JJavaError
 
 from ..errors import InputError
 from ..pipeline.failures import blaming
@@ -19,6 +22,12 @@ if TYPE_CHECKING:
 _SCHEME = re.compile(r"[a-zA-Z][\w+.-]+:/")
 _LOCAL_SCHEME = re.compile(r"^file:(//(localhost)?(?=/))?")
 _WILDCARD = re.compile(r"([*?\[\]{}\\])")
+_CHECKSUM_FILE = re.compile(r"(.*/)?\.[^/]+\.crc")
+# Each connector has its own way to say so: S3, HDFS, and the HTTP status of Azure and Google.
+_DENIED = re.compile(r"AccessDenied|AccessControlException|Forbidden|[ :]403\b")
+
+STORAGE_ERRORS = (OSError, Py4JError)
+T = TypeVar("T")
 
 
 class _Place(Protocol):
@@ -26,7 +35,21 @@ class _Place(Protocol):
     def uri(self) -> str:
         """Absolute, and with links resolved, so that equal places have equal URIs."""
 
-    def at(self, uri: str) -> "Location": ...
+    def at(self, uri: str) -> "Location":
+        """Another place on the same file system."""
+
+    def size(self) -> int: ...
+
+    def head(self, size: int) -> bytes: ...
+
+    def _walk(self) -> Iterable[tuple[str, int]]: ...
+
+    def read(self) -> bytes:
+        return self.head(self.size())
+
+    def file_sizes(self) -> dict[str, int]:
+        """By relative name, which is empty for a file. Hadoop's checksum files are left out."""
+        return {name: size for name, size in self._walk() if not _CHECKSUM_FILE.fullmatch(name)}
 
     @property
     def name(self) -> str:
@@ -105,26 +128,46 @@ class LocalPath(_Place):
         else:
             self.path.unlink(missing_ok=True)
 
+    def _walk(self) -> Iterable[tuple[str, int]]:
+        if self.path.is_dir() and not self.path.is_symlink():
+            for child in self.children():
+                for name, size in child._walk():
+                    yield f"{child.name}/{name}".rstrip("/"), size
+        elif os.path.lexists(self.path):
+            yield "", self.path.lstat().st_size
 
+
+@dataclass(frozen=True)
 class HadoopPath(_Place):
-    def __init__(self, spark: Any, uri: str) -> None:
-        self._spark = spark
-        self._hadoop = self._spark._jvm.org.apache.hadoop
-        path = self._hadoop.fs.Path(uri)
-        self._files = path.getFileSystem(self._spark._jsparkSession.sessionState().newHadoopConf())
-        self._path = self._files.makeQualified(path)
+    """It needs only the JVM, so staged files can be deleted after the session has stopped."""
+
+    _uri: str
+    _files: Any
+    _path_class: Any
+    _io_utils: Any
+
+    @classmethod
+    def open(cls, spark: Any, uri: str) -> "HadoopPath":
+        hadoop = spark._jvm.org.apache.hadoop
+        path = hadoop.fs.Path(uri)
+        files = path.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
+        return cls(files.makeQualified(path).toString(), files, hadoop.fs.Path, hadoop.io.IOUtils)
 
     def __str__(self) -> str:
         return self.uri
 
     @property
     def uri(self) -> str:
-        return self._path.toString()
+        return self._uri
 
     def at(self, uri: str) -> "HadoopPath":
-        return HadoopPath(self._spark, uri)
+        return replace(self, _uri=uri)
 
-    @property
+    @cached_property
+    def _path(self) -> Any:
+        return self._path_class(self.uri)
+
+    @cached_property
     def parent(self) -> "HadoopPath | None":
         return None if self._path.isRoot() else self.at(self._path.getParent().toString())
 
@@ -155,22 +198,58 @@ class HadoopPath(_Place):
         target.write(content)
         for part in parts:
             source = self._files.open(part._path)
-            self._hadoop.io.IOUtils.copyBytes(source, target, 1 << 20, False)
+            self._io_utils.copyBytes(source, target, 1 << 20, False)
             source.close()
         target.close()
 
     def move_to(self, target: Any) -> None:
-        if not self._files.rename(self._path, target._path):
-            raise OSError(f"Could not move {self} to {target}")
+        try:
+            if not self._files.rename(self._path, target._path):
+                raise OSError(f"Could not move {self} to {target}")
+        except Py4JJavaError as error:
+            # S3A's rename looks up the target's parent, which a grant of `parent/*` does not cover.
+            if not (self.uri.startswith("s3") and _is_denied(error)) or target.exists():
+                raise
+            if self.is_directory():
+                self._files.mkdirs(target._path)
+                for part in self.children():
+                    part.move_to(target.child(part.name))
+            else:
+                target.write(b"", [self])
+            self.delete()
 
     def delete(self) -> None:
         self._files.delete(self._path, True)
+
+    def _walk(self) -> Iterable[tuple[str, int]]:
+        if not self.exists():
+            return
+        files = self._files.listFiles(self._path, True)
+        while files.hasNext():
+            file = files.next()
+            yield file.getPath().toString().removeprefix(self.uri).lstrip("/"), file.getLen()
 
     def _listed(self, statuses: Any) -> list["HadoopPath"]:
         return list(map(self.at, sorted(status.getPath().toString() for status in statuses)))
 
 
 Location: TypeAlias = LocalPath | HadoopPath
+
+
+def unless_denied(probe: Callable[[], T]) -> T | None:
+    """The probe's answer, or None for a path that the credentials may not see."""
+    try:
+        return probe()
+    except STORAGE_ERRORS as error:
+        if _is_denied(error):
+            return None
+        raise
+
+
+def _is_denied(error: Exception) -> bool:
+    if isinstance(error, Py4JJavaError):
+        return bool(_DENIED.search(str(error)))
+    return isinstance(error, PermissionError)
 
 
 def is_surely_local(path: str) -> bool:
@@ -184,7 +263,7 @@ def locate(path: str, spark: "SparkSession | None") -> Location:
         default = spark._jsparkSession.sessionState().newHadoopConf().get("fs.defaultFS")
         if _SCHEME.match(path) or not default.startswith("file:"):
             with blaming(path):
-                return HadoopPath(spark, path)
+                return HadoopPath.open(spark, path)
     if _SCHEME.match(path) and not path.startswith("file:"):
         raise InputError(
             f"Spark Connect cannot move files at {path}. Submit the job with spark-submit."
