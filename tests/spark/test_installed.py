@@ -6,6 +6,7 @@ import pty
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import psutil
 import pytest
@@ -16,6 +17,18 @@ pytestmark = pytest.mark.processes
 
 PLACES = ["--columns", "lat,lon", "--metric", "haversine"]
 CITIES = ["--input", ROOT / "examples/cities.csv", *PLACES, "--eps", "100km", "--min-pts", "5"]
+ARRAY_PACKAGES = ["local_clustering", "merge", "partitioning"]
+USER_SCRIPT = """
+import local_clustering, merge, partitioning
+import slabscan
+from pyspark.sql import SparkSession
+
+spark = SparkSession.builder.master("local[1]").config("spark.ui.enabled", "false").getOrCreate()
+rows = slabscan.dbscan(spark.range(100), ["id"], eps=1, min_pts=3, slabs=2).collect()
+print(slabscan.__path__[0])
+print(local_clustering.OWNER, merge.OWNER, partitioning.OWNER)
+print(sorted({row.cluster for row in rows}), len(rows))
+"""
 
 
 def test_spark_submit_labels_all_uk_crime_in_its_default_driver(data, tmp_path):
@@ -53,12 +66,53 @@ def test_on_a_terminal_it_shows_progress_and_listens_on_loopback_only(tmp_path):
     assert b"WARN" not in shown
 
 
-def test_from_a_wheel_with_no_home_and_nowhere_to_cache(tmp_path):
-    source = shutil.copytree(
-        ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "out", "build")
+def pip(command, *arguments):
+    subprocess.run(
+        [sys.executable, "-m", "pip", command, "--quiet", "--no-deps", *arguments], check=True
     )
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-build-isolation"]
-    subprocess.run([*pip, "--target", tmp_path / "site", source], check=True)
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    home = tmp_path_factory.mktemp("wheel")
+    # Files that earlier builds left could fill a gap in the list of packages.
+    leftovers = shutil.ignore_patterns(".*", "out", "build", "*.egg-info")
+    source = shutil.copytree(ROOT, home / "source", ignore=leftovers)
+    pip("wheel", "--no-build-isolation", "--wheel-dir", home, source)
+    return next(home.glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def site(wheel):
+    pip("install", "--target", wheel.parent / "site", wheel)
+    return wheel.parent / "site"
+
+
+def test_the_wheel_holds_every_source_file_and_only_the_name_slabscan(wheel):
+    sources = {
+        "slabscan/" + path.relative_to(ROOT).as_posix().removeprefix("slabscan/")
+        for folder in ["slabscan", *ARRAY_PACKAGES]
+        for path in (ROOT / folder).rglob("[!.]*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+    with zipfile.ZipFile(wheel) as archive:
+        assert {name for name in archive.namelist() if ".dist-info/" not in name} == sources
+
+
+def test_modules_of_the_user_may_have_the_names_of_our_folders(site, tmp_path):
+    for name in ARRAY_PACKAGES:
+        (tmp_path / f"{name}.py").write_text("OWNER = 'user'")
+    (tmp_path / "script.py").write_text(USER_SCRIPT)
+    # Python workers import from the working directory, so they see the user's modules too.
+    variables = environment(PYTHONPATH=str(site), PYSPARK_PYTHON=sys.executable)
+    done = subprocess.run(
+        [sys.executable, "script.py"], cwd=tmp_path, env=variables, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    assert done.stdout.splitlines()[-3:] == [str(site / "slabscan"), "user user user", "[0] 100"]
+
+
+def test_from_a_wheel_with_no_home_and_nowhere_to_cache(site, tmp_path):
     (tmp_path / "tmp").mkdir()
     nowhere = {
         "HOME": "/dev/null",
@@ -66,9 +120,9 @@ def test_from_a_wheel_with_no_home_and_nowhere_to_cache(tmp_path):
         "SLABSCAN_CACHE": "",
         "TMPDIR": str(tmp_path / "tmp"),
     }
-    variables = environment(PYTHONPATH=str(tmp_path / "site"), **nowhere)
+    variables = environment(PYTHONPATH=str(site), **nowhere)
     command = [
-        tmp_path / "site/bin/slabscan",
+        site / "bin/slabscan",
         "cluster",
         *CITIES,
         "--output",
