@@ -3,7 +3,7 @@ PYTHON ?= python3
 # Runs a command with the virtual environment and Java, both set up on first use.
 RUN := scripts/run
 
-.PHONY: demo test lint test-lowest test-connect benchmark cluster-demo
+.PHONY: demo test lint test-lowest test-connect test-s3 benchmark cluster-demo
 
 demo: .venv/run.installed
 	$(RUN) slabscan cluster --input examples/cities.csv --output out/cities.csv --overwrite \
@@ -23,6 +23,9 @@ test-lowest: .venv-lowest/installed
 test-connect: .venv/test.installed
 	$(RUN) pytest tests/spark --connect -m "not classic and not processes"
 
+test-s3: .venv/s3/installed
+	$(RUN) pytest tests/s3 -m s3
+
 benchmark: .venv/benchmark.installed
 	$(RUN) python -m benchmarks $(SUITES)
 
@@ -41,6 +44,10 @@ cluster-demo:
 .venv-lowest/installed: requirements/lowest.txt pyproject.toml
 	$(PYTHON) -m venv --clear .venv-lowest
 	.venv-lowest/bin/pip install --quiet -r $< -e .
+	touch $@
+
+.venv/s3/installed: scripts/install-s3 requirements/s3.pom.xml requirements/test.txt | .venv/test.installed
+	$(RUN) scripts/install-s3 $(CURDIR)/.venv/s3
 	touch $@
 
 # mypy does not read the package-dir table of pyproject.toml, so links show it the same layout.

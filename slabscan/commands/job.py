@@ -133,7 +133,7 @@ def _checked_outputs(
     check_apart(list(outputs.values()))
     if spark is None and is_unfinished(outputs.values()):
         return outputs  # the stopped run's other outputs may lie where only Spark can reach
-    with blaming("the outputs"):
+    with blaming(", ".join(paths.values())):
         recover(outputs.values(), spark)
     model = getattr(flags, "model", None)
     for path in filter(None, [source.path if source.is_files else None, model]):

@@ -86,7 +86,8 @@ class Replacement:
             source.move_to(target)
         elif source.is_directory() and target.is_directory():
             for part in source.children():
-                self._move_missing(part, target.child(part.name))
+                if part.exists():  # some stores go on listing a directory that was emptied
+                    self._move_missing(part, target.child(part.name))
         elif (
             source.is_directory()
             or target.is_directory()
@@ -179,7 +180,7 @@ def _complete(places: Sequence[Location], stamps: dict[str, str]) -> bool:
     # Files are moved only while every record exists. So if one is missing and there is something
     # left to move, that output is out of sight, and it may hold the only mark.
     unseen = stamps.keys() - {_key(each.place) for each in unfinished}
-    if unseen and any(each.staging.child(version).exists() for each in unfinished):
+    if unseen and any(each.staging.child(version).file_sizes() for each in unfinished):
         raise InputError(
             f"A stopped run was also replacing {', '.join(sorted(unseen))}, which cannot be found. "
             "Run again where it can be, or give up these outputs by deleting "
