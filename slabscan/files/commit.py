@@ -177,12 +177,22 @@ def _complete(places: Sequence[Location], stamps: dict[str, str]) -> bool:
     unmarked = [each for each in unfinished if not each.mark.exists()]
     is_committed = len(unmarked) < len(unfinished)
     version = "new" if is_committed else "old"
-    # Files are moved only while every record exists. So if one is missing and there is something
-    # left to move, that output is out of sight, and it may hold the only mark.
-    unseen = stamps.keys() - {_key(each.place) for each in unfinished}
-    if unseen and any(each.staging.child(version).file_sizes() for each in unfinished):
+    # An output without a record is either not begun or finished, and then nothing is left to move
+    # anywhere. Otherwise it is out of sight, and may hold the only mark or need the others' marks.
+    recorded = {_key(each.place) for each in unfinished}
+    unseen = [
+        _key(place)
+        for place in places
+        if recorded
+        and _key(place) not in recorded
+        and (
+            not (place.exists() or hidden_beside(place, stamps[_key(place)]).exists())
+            or any(each.staging.child(version).file_sizes() for each in unfinished)
+        )
+    ]
+    if unseen:
         raise InputError(
-            f"A stopped run was also replacing {', '.join(sorted(unseen))}, which cannot be found. "
+            f"A stopped run was also replacing {', '.join(unseen)}, which cannot be found. "
             "Run again where it can be, or give up these outputs by deleting "
             f"{', '.join(str(commit_record(each.place)) for each in unfinished)}."
         )
