@@ -11,6 +11,8 @@ SUITES = {
     "sweeps": "in_memory.sweeps",
     "embeddings": "in_memory.many_dimensions",
     "spark": "on_spark.against_the_copy",
+    "baseline": "baseline.run",
+    "files": "on_spark.many_files",
     "features": "on_spark.features",
     "small": "small_jobs.run",
     "sedona": "sedona.run",

@@ -2,6 +2,7 @@
 
 import numpy as np
 from sklearn.cluster import DBSCAN
+
 from slabscan.local_clustering.kernels import KERNELS
 from slabscan.local_clustering.labelling import cluster_slab
 from slabscan.local_clustering.papers.qr_tree import boxes_around, r_star_tree

@@ -28,13 +28,13 @@ def child_environment(**more):
     return {**kept, **threads, "SPARK_LOCAL_IP": "127.0.0.1", "PYTHONPATH": str(ROOT), **more}
 
 
-def run_child(module, *arguments, seconds, python=sys.executable, **variables):
+def run_child(module, *arguments, seconds, python=sys.executable, cwd=None, **variables):
     """The JSON that a module prints last, or a word for why there is none."""
     command = [python, "-W", "ignore", "-m", module, *map(str, arguments)]
     environment = child_environment(PYSPARK_PYTHON=str(python), **variables)
     with (WORK / "children.log").open("a") as log:
         child = psutil.Popen(
-            command, stdout=subprocess.PIPE, stderr=log, env=environment, text=True
+            command, stdout=subprocess.PIPE, stderr=log, env=environment, cwd=cwd, text=True
         )
     deadline, memory = time.monotonic() + seconds, 0.7 * psutil.virtual_memory().total
     while True:

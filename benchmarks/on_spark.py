@@ -11,15 +11,15 @@ import numpy as np
 import pyarrow.dataset
 from pyspark.sql import functions as F
 
-import slabscan
 from slabscan.cli import main
 from slabscan.commands.spark import start_spark
 from slabscan.sklearn import DBSCAN
 
 from .measuring import THREADS, WORK, heading, row, timed
-from .tables import EPS, METRES_PER_UNIT, MIN_PTS, skewed_table
+from .tables import EPS, METRES_PER_UNIT, MIN_PTS, TINY_FILE_ROWS, skewed_table
 
 ROWS = int(os.environ.get("SLABSCAN_BENCHMARK_ROWS", "20000000"))
+TINY_FILES = 4000
 ROUNDS = 3
 OUT = WORK / "out"
 
@@ -61,48 +61,41 @@ def medians(*works):
     return [statistics.median(seconds) for seconds in zip(*rounds[1:], strict=True)]
 
 
-def check_output(columns, eps):
+def check_output(columns, eps, count=ROWS):
     rows = pyarrow.dataset.dataset(OUT).to_table([*columns, "cluster"])
     expected = DBSCAN(eps, min_samples=MIN_PTS).fit_predict(
         np.column_stack([rows[name] for name in columns])
     )
-    assert len(rows) == ROWS
+    assert len(rows) == count
     assert np.array_equal(rows["cluster"], expected)
 
 
 def against_the_copy():
-    heading(f"{ROWS:,} skewed rows, to Parquet", "Input", "Copy (s)", "slabscan (s)", "Ratio")
-    narrow = skewed_table("narrow", ROWS)
+    heading("The job, from files to Parquet", "Input", "Rows", "Copy (s)", "slabscan (s)", "Ratio")
     with session() as spark:
-
-        def dataframes(condition):
-            def work():
-                rows = spark.read.parquet(str(narrow))
-                rows = rows.where(condition) if condition else rows
-                slabscan.dbscan(rows, ["x", "y"], eps=EPS, min_pts=MIN_PTS).write.parquet(str(OUT))
-
-            return work
-
-        for name, variant, work, eps in [
-            ("id, x, y", "narrow", [], EPS),
-            ("3-D points", "3-D", ["--columns", "x,y,z", "--eps", 6 * EPS], 6 * EPS),
-            ("20 further columns", "wide", [], EPS),
-            ("from CSV", "csv", [], EPS),
-            ("id, x, y, by Spark's own writer", "narrow", ["--option", "mergeSchema=true"], EPS),
-            ("id, x, y, by `slabscan.dbscan`", "narrow", dataframes(None), EPS),
-            (
-                "the same behind a filter, so joined by coordinates",
-                "narrow",
-                dataframes("id >= 0"),
-                EPS,
-            ),
+        for name, variant, rows, flags in [
+            ("id, x, y", "narrow", ROWS, []),
+            ("3-D points", "3-D", ROWS, ["--columns", "x,y,z", "--eps", 6 * EPS]),
+            ("20 further columns", "wide", ROWS, []),
+            ("from CSV", "csv", ROWS, []),
+            ("id, x, y, by Spark's own writer", "narrow", ROWS, ["--option", "mergeSchema=true"]),
         ]:
-            source = skewed_table(variant, ROWS)
-            plain, ours = medians(
-                copy(spark, source), work if callable(work) else job(source, *work)
-            )
-            check_output("xyz" if variant == "3-D" else "xy", eps)
-            row(name, plain, ours, ours / plain)
+            compare(spark, name, variant, rows, flags)
+
+
+def many_files():
+    heading("The job on small files", "Input", "Rows", "Copy (s)", "slabscan (s)", "Ratio")
+    name, rows = f"{TINY_FILES:,} files", TINY_FILES * TINY_FILE_ROWS
+    with session() as spark:
+        compare(spark, name, "tiny files", rows, [])
+        compare(spark, f"{name}, by Spark", "tiny files", rows, ["--option", "mergeSchema=true"])
+
+
+def compare(spark, name, variant, rows, flags):
+    source = skewed_table(variant, rows)
+    plain, ours = medians(copy(spark, source), job(source, *flags))
+    check_output(*(("xyz", 6 * EPS) if variant == "3-D" else ("xy", EPS)), rows)
+    row(name, f"{rows:,}", plain, ours, ours / plain)
 
 
 def features():

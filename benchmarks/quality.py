@@ -10,11 +10,11 @@ from matplotlib import pyplot
 from sklearn.cluster import DBSCAN, Birch, KMeans
 from sklearn.metrics import adjusted_mutual_info_score as ami
 from sklearn.metrics import adjusted_rand_score as ari
+
 from slabscan.local_clustering.kernels import KERNELS
 from slabscan.local_clustering.labelling import cluster_slab
 from slabscan.local_clustering.slab import Slab
 from slabscan.partitioning.plan import Leaf
-
 from slabscan.pipeline.choosing_eps import auto_eps, density_regions
 from tests import stages
 from tests.scenes import three_densities

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -16,8 +17,7 @@ SPARK, SEDONA = "4.1.4", "1.9.1"
 JAR = f"sedona-spark-shaded-4.1_2.13-{SEDONA}.jar"  # GraphFrames is inside
 HOME = WORK / "sedona"
 LIMIT_SECONDS = float(os.environ.get("SLABSCAN_SEDONA_LIMIT", "300"))
-# slabscan keeps fewer rows than this on the driver, which would leave its executors cold.
-ROWS, WARM_UP_ROWS = 1_000_000, 60_000
+ROWS, WARM_UP_ROWS = 1_000_000, 100_000
 SETTINGS = {"euclidean": (150.5, 10), "haversine": (150.5, 10)}
 
 
@@ -62,7 +62,7 @@ def points_for(metric):
 def differences(metric):
     ours, theirs = (
         pd.read_parquet(HOME / f"{name}-{metric}").sort_values("id")
-        for name in ("slabscan", "sedona")
+        for name in ("dataframes", "sedona")
     )
     both = ours.merge(theirs, on="id", suffixes=("", "_theirs"), validate="one_to_one")
     pairs = both[both["is_core"]][["cluster", "cluster_theirs"]].drop_duplicates()
@@ -95,6 +95,7 @@ def run():
         "Speed-up",
         "`slabscan.dbscan` (s)",
         "Speed-up",
+        "Its Spark jobs",
         "Differences",
     )
     variables = {"PYTHONPATH": f"{HOME}{os.pathsep}{ROOT}", "SPARK_HOME": str(HOME / "pyspark")}
@@ -102,48 +103,48 @@ def run():
         rows = points_for(metric)
         rows.to_parquet(HOME / "input.parquet", row_group_size=ROWS // 8)
         rows[:WARM_UP_ROWS].to_parquet(HOME / "warm-up.parquet")
-        ours, theirs = (
-            run_child(__name__, tool, metric, seconds=LIMIT_SECONDS, **variables)
-            for tool in ("slabscan", "sedona")
+        job, dataframes, theirs = (
+            run_child(__name__, tool, metric, seconds=LIMIT_SECONDS, **variables) for tool in TOOLS
         )
         if isinstance(theirs, str):
-            row(metric, theirs, ours[0], "", ours[1], "", "")
+            row(metric, theirs, job[0], "", dataframes[0], "", dataframes[1], "")
         else:
-            row(
-                metric,
-                theirs[0],
-                ours[0],
-                theirs[0] / ours[0],
-                ours[1],
-                theirs[0] / ours[1],
-                differences(metric),
-            )
+            ours = (cell for taken, _ in (job, dataframes) for cell in (taken, theirs[0] / taken))
+            row(metric, theirs[0], *ours, dataframes[1], differences(metric))
     if not isinstance(theirs, str):
         print(
             f"\nCore flags that 0.6% of Eps either way does not explain: {beyond_the_ellipsoid()}."
         )
 
 
-def slabscan_tools(metric, eps, min_pts):
-    import slabscan
+def slabscan_job(metric, eps, min_pts):
     from slabscan.cli import main
     from slabscan.commands.spark import start_spark
 
-    spark, columns = start_spark(f"local[{THREADS}]", {}, verbose=False), ["y", "x"]
+    start_spark(f"local[{THREADS}]", {}, verbose=False)
 
-    def job(source, target):
+    def cluster(source, target):
         flags = f"--columns y,x --metric {metric} --eps {eps} --min-pts {min_pts}".split()
         assert main(["cluster", "--input", source, "--output", target, *flags]) == 0
 
-    def dataframes(source, target):
-        slabscan.dbscan(
-            spark.read.parquet(source), columns, eps=eps, min_pts=min_pts, metric=metric
-        ).write.parquet(target)
-
-    return [job, dataframes]
+    return cluster
 
 
-def sedona_tools(metric, eps, min_pts):
+def slabscan_dataframes(metric, eps, min_pts):
+    import slabscan
+    from slabscan.commands.spark import start_spark
+
+    spark = start_spark(f"local[{THREADS}]", {}, verbose=False)
+
+    def cluster(source, target):
+        rows = spark.read.parquet(source).where("id >= 0")
+        rows = slabscan.dbscan(rows, ["y", "x"], eps=eps, min_pts=min_pts, metric=metric)
+        rows.write.parquet(target)
+
+    return cluster
+
+
+def sedona(metric, eps, min_pts):
     from sedona.spark import SedonaContext
     from sedona.spark.stats import dbscan
 
@@ -161,26 +162,30 @@ def sedona_tools(metric, eps, min_pts):
     spark.sparkContext.setCheckpointDir(str(HOME / "checkpoints"))
 
     def cluster(source, target):
-        rows = spark.read.parquet(source).selectExpr("*", "ST_Point(x, y) AS geometry")
+        rows = spark.read.parquet(source).where("id >= 0")
+        rows = rows.selectExpr("*", "ST_Point(x, y) AS geometry")
         dbscan(rows, eps, min_pts, "geometry", use_spheroid=metric == "haversine").drop(
             "geometry"
         ).write.parquet(target)
 
-    return [cluster]
+    return cluster
 
 
-def time_tools(name, metric):
-    """After one small run, so that the JVM is as warm for one as for the other."""
-    target, seconds = HOME / f"{name}-{metric}", []
-    for tool in {"slabscan": slabscan_tools, "sedona": sedona_tools}[name](
-        metric, *SETTINGS[metric]
-    ):
-        for source in ("warm-up", "input"):
-            shutil.rmtree(target, ignore_errors=True)
-            taken = timed(lambda: tool(str(HOME / f"{source}.parquet"), str(target)))  # noqa: B023
-        seconds.append(taken)
-    print(json.dumps(seconds))
+TOOLS = {"job": slabscan_job, "dataframes": slabscan_dataframes, "sedona": sedona}
+
+
+def time_tool(name, metric):
+    """Its seconds and Spark jobs, in a JVM of its own that one small run has warmed up."""
+    from pyspark import SparkContext
+
+    target, cluster = HOME / f"{name}-{metric}", TOOLS[name](metric, *SETTINGS[metric])
+    context = SparkContext.getOrCreate()
+    for source in ("warm-up", "input"):
+        shutil.rmtree(target, ignore_errors=True)
+        context.setJobGroup(source, source)
+        taken = timed(partial(cluster, str(HOME / f"{source}.parquet"), str(target)))
+    print(json.dumps([taken, len(context.statusTracker().getJobIdsForGroup("input"))]))
 
 
 if __name__ == "__main__":
-    time_tools(*sys.argv[1:])
+    time_tool(*sys.argv[1:])

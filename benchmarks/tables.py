@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 from .inputs import generate
 from .measuring import SEED, WORK
 
-FILE_ROWS = 2_500_000
+FILE_ROWS, TINY_FILE_ROWS = 2_500_000, 50
 # Skewed points lie in a square of side 1,000. At this Eps and 20 million, about 60% are clustered.
 EPS, MIN_PTS = 0.05, 10
 METRES_PER_UNIT = 1000
@@ -16,16 +16,28 @@ METRES_PER_UNIT = 1000
 
 def skewed_table(variant, rows):
     directory = WORK / f"{variant}-{rows}-{SEED}"
+    file_rows = TINY_FILE_ROWS if variant == "tiny files" else FILE_ROWS
     if not directory.exists():
         unfinished = directory.with_suffix(".unfinished")
         unfinished.mkdir(exist_ok=True)
-        for first in range(0, rows, FILE_ROWS):
-            part = pa.table(_columns(variant, first, min(FILE_ROWS, rows - first)))
+        for first in range(0, rows, file_rows):
+            part = pa.table(_columns(variant, first, min(file_rows, rows - first)))
             if variant == "csv":
                 pyarrow.csv.write_csv(part, unfinished / f"{first:010}.csv")
             else:
                 pq.write_table(part, unfinished / f"{first:010}.parquet")
         unfinished.rename(directory)
+    return directory
+
+
+def partitioned_table(rows):
+    """The narrow table's files, two to a day."""
+    directory = WORK / f"partitioned-{rows}-{SEED}"
+    for number, file in enumerate(sorted(skewed_table("narrow", rows).iterdir())):
+        link = directory / f"day={number // 2}" / file.name
+        if not link.exists():
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.hardlink_to(file)
     return directory
 
 

@@ -44,7 +44,7 @@ spec:
           securityContext: {runAsNonRoot: true, fsGroup: 185}
           containers:
             - name: driver
-              image: slabscan:0.1.0
+              image: slabscan:0.2.0
               args:
                 - deploy/nightly
                 - deploy/submit-kubernetes
@@ -53,7 +53,7 @@ spec:
                 - --eps=200m
                 - --min-pts=50
               env:
-                - {name: IMAGE, value: "slabscan:0.1.0"}
+                - {name: IMAGE, value: "slabscan:0.2.0"}
                 - {name: DATA, value: /data}
                 - {name: DATA_CLAIM, value: slabscan-data}
                 - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 Indices = NDArray[np.intp]
 
+_MOST_BOUNDS_COMPARED, _CACHED_VALUES = 128, 8192
+
 
 @dataclass(frozen=True)
 class Leaf:
@@ -79,27 +81,52 @@ class Plan:
 def divide(split: Split, points: NDArray, members: Members, overlap: float) -> Iterator[Members]:
     """The members of each of a split's parts."""
     edges = np.array([-np.inf, *split.cuts, np.inf])
-    reach = overlap * np.array([part.largest_eps for part in split.parts])
-    # A computed distance can round down to Eps, and the sum with the cut rounds too.
-    low = np.nextafter(edges[:-1] - reach * (1 + 1e-9), -np.inf)
-    high = np.nextafter(edges[1:] + reach * (1 + 1e-9), np.inf)
-    owned, marks = _sort_and_find(
-        points, members.owned, split.axis, [low, edges[:-1], edges[1:], high]
-    )
-    others, other_marks = _sort_and_find(points, members.overlap, split.axis, [low, high])
-    for (first, start, stop, last), (other_first, other_last) in zip(
-        marks, other_marks, strict=True
-    ):
-        beside = [owned[first:start], owned[stop:last], others[other_first:other_last]]
-        yield Members(owned[start:stop], np.concatenate(beside))
+    low, high = edges[:-1], edges[1:]
+    if overlap:
+        reach = overlap * np.array([part.largest_eps for part in split.parts])
+        # A computed distance can round down to Eps, and the sum with the cut rounds too.
+        low = np.nextafter(low - reach * (1 + 1e-9), -np.inf)
+        high = np.nextafter(high + reach * (1 + 1e-9), np.inf)
+    values = np.ascontiguousarray(points[:, split.axis])
+    bounds = np.unique(np.concatenate([edges, low, high]))
+    owned = _Intervals.of(members.owned, values.take(members.owned), bounds)
+    others = _Intervals.of(members.overlap, values.take(members.overlap), bounds)
+    places = (np.searchsorted(bounds, each) for each in (low, edges[:-1], edges[1:], high))
+    for first, start, stop, last in zip(*places, strict=True):
+        beside = [owned.between(first, start), owned.between(stop, last)]
+        yield Members(
+            owned.between(start, stop), np.concatenate([*beside, others.between(first, last)])
+        )
 
 
-def _sort_and_find(
-    points: NDArray, indices: Indices, axis: int, bounds: list[NDArray]
-) -> tuple[Indices, Indices]:
-    values = points[:, axis].take(indices)
-    order = np.argsort(values)
-    return indices.take(order), np.searchsorted(values, np.column_stack(bounds), sorter=order)
+class _Intervals(NamedTuple):
+    """Indices of points, grouped by the interval between two bounds that each point lies in."""
+
+    indices: Indices
+    offsets: Indices  # by bound: how many of the points lie below it
+
+    @classmethod
+    def of(cls, indices: Indices, values: NDArray, bounds: NDArray) -> "_Intervals":
+        """The first bound is minus infinity, and the last is infinity."""
+        intervals = _count_bounds_reached(values, bounds[1:-1])
+        counts = np.bincount(intervals, minlength=len(bounds) - 1)
+        # NumPy sorts types of up to 16 bits in linear time.
+        order = np.argsort(intervals, kind="stable")
+        return cls(indices.take(order), np.concatenate([[0], np.cumsum(counts)]))
+
+    def between(self, lower_bound: int, upper_bound: int) -> Indices:
+        return self.indices[self.offsets[lower_bound] : self.offsets[upper_bound]]
+
+
+def _count_bounds_reached(values: NDArray, bounds: NDArray) -> NDArray[np.unsignedinteger]:
+    """For a few bounds, comparing with all of them is quicker than a binary search."""
+    if len(bounds) > _MOST_BOUNDS_COMPARED:
+        return np.searchsorted(bounds, values, "right").astype(np.min_scalar_type(len(bounds)))
+    counts = np.empty(len(values), np.uint8)
+    for start in range(0, len(values), _CACHED_VALUES):
+        some = slice(start, start + _CACHED_VALUES)
+        np.add.reduce((values[some] >= bounds[:, None]).view(np.uint8), out=counts[some])
+    return counts
 
 
 def _route(

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from .errors import InputError, PartitioningError, SlabscanError
 
 if TYPE_CHECKING:
-    from .api import Clustering, dbscan, fit
+    from .api import Clustering, dbscan, fit, release
     from .model import Model
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Clustering",
     "InputError",
@@ -18,15 +18,16 @@ __all__ = [
     "SlabscanError",
     "dbscan",
     "fit",
+    "release",
 ]
 
-_HOMES = {"Clustering": "api", "dbscan": "api", "fit": "api", "Model": "model"}
+_MODULES = {"Clustering": "api", "dbscan": "api", "fit": "api", "release": "api", "Model": "model"}
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `slabscan --help` waits for neither Spark nor numba."""
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in _MODULES:
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
     if name in ("ml", "sklearn"):
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

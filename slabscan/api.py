@@ -1,63 +1,83 @@
 """DBSCAN for Spark DataFrames."""
 
-from functools import cached_property
-from typing import Any
+import inspect
+from collections.abc import Callable
+from functools import cached_property, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from pyspark.sql import DataFrame
 
+from .engine.caches import caches_of, release_all
 from .errors import InputError
-from .files.parquet import as_table
 from .model import Model, build_model
-from .pipeline.attaching import attach
 from .pipeline.outcome import Outcome
 from .pipeline.run import cluster
+from .points.table import Table
 from .progress import Progress
 from .reports.cluster_table import cluster_table
 from .reports.summary import Summary, summarise
-from .settings import Names, Scale, Settings
+from .settings import Settings
+
+Keywords = ParamSpec("Keywords")
+Result = TypeVar("Result")
 
 
 class Clustering:
     """What `fit` found.
 
     Attributes:
-        rows: The input's rows with `cluster` (-1 for noise) and `is_core`.
+        rows: The input's rows with `cluster` (-1 for noise) and `is_core`. An action on them reads
+            the input again, and fails if a row is not one that `fit` labelled.
         summary: Counts, slabs and time for each phase. Print it.
     """
 
     def __init__(self, outcome: Outcome, progress: Progress) -> None:
         self._outcome = outcome
-        rows = attach(outcome.source, outcome.labelling, outcome.settings.label_columns)
-        self.rows: DataFrame = outcome.caches.tie_to(rows)
+        self.rows: DataFrame = outcome.caches.belonging_to(outcome.rows)
         self.summary: Summary = summarise(outcome, progress.seconds)
 
     @cached_property
     def clusters(self) -> DataFrame:
-        """One row for each cluster: its size, core count, centre and bounds."""
-        return cluster_table(self._outcome.labelled_source(self.rows), self._outcome.settings)
+        """A row for each cluster: its size, core count, centre and bounds.
+
+        The first use reads the input once more. After that, the table no longer depends on it.
+        """
+        return cluster_table(self._outcome)
 
     @cached_property
     def model(self) -> Model:
-        """The core points, to label new rows with."""
-        return build_model(self._outcome, self._outcome.labelled_source(self.rows))
+        """The core points, to label new rows with.
+
+        The first use reads the input once more. After that, the model no longer depends on it.
+        """
+        return build_model(self._outcome)
 
 
-def fit(
-    df: DataFrame,
-    columns: Names,
-    *,
-    eps: float | str,
-    min_pts: int,
-    metric: str | None = None,
-    scale: Scale = None,
-    kernel: str = "exact",
-    slabs: int | None = None,
-    max_attempts: int | None = None,
-    weight: str | None = None,
-    group_by: Names | None = None,
-    prefix: str = "",
-) -> Clustering:
+def _with_arguments_of(
+    check: Callable[Keywords, Settings],
+) -> Callable[
+    [Callable[[DataFrame, Settings], Result]], Callable[Concatenate[DataFrame, Keywords], Result]
+]:
+    """Users pass the arguments of `check`, and the function gets the settings made from them."""
+
+    def decorate(function: Callable[[DataFrame, Settings], Result]) -> Any:
+        @wraps(function)
+        def call(df: DataFrame, *arguments: Keywords.args, **keywords: Keywords.kwargs) -> Result:
+            return function(df, check(*arguments, **keywords))
+
+        own = inspect.signature(function)
+        parameters = [own.parameters["df"], *inspect.signature(check).parameters.values()]
+        call.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+        return call
+
+    return decorate
+
+
+@_with_arguments_of(Settings.checked)
+def fit(df: DataFrame, settings: Settings) -> Clustering:
     """Cluster the rows of a DataFrame. This runs Spark jobs at once.
+
+    The labels stay in Spark's cache until `slabscan.release` frees them.
 
     Args:
         df: Other columns, of any name or type, pass through untouched.
@@ -79,30 +99,36 @@ def fit(
         InputError: The arguments or the data are wrong.
         PartitioningError: The data cannot be cut as asked.
     """
-    settings = Settings.checked(
-        columns,
-        eps=eps,
-        min_pts=min_pts,
-        metric=metric,
-        scale=scale,
-        kernel=kernel,
-        slabs=slabs,
-        max_attempts=max_attempts,
-        weight=weight,
-        group_by=group_by,
-        prefix=prefix,
-    )
+    return _fit(df, settings)
+
+
+@_with_arguments_of(Settings.checked)
+def dbscan(df: DataFrame, settings: Settings) -> DataFrame:
+    """The rows with `cluster` (-1 for noise) and `is_core`. It takes the arguments of `fit`."""
+    return _fit(df, settings).rows
+
+
+def release(result: Clustering | DataFrame | None = None) -> None:
+    """Free the cached labels of what `fit`, `dbscan` or `predict` returned, or else of all results.
+
+    A released result still gives the right labels, but each action on it computes them again.
+    """
+    if result is None:
+        release_all()
+    elif caches := caches_of(result.rows if isinstance(result, Clustering) else result):
+        caches.release()
+    else:
+        raise InputError(
+            "slabscan.release takes what fit, dbscan or predict returned, and not a DataFrame "
+            "derived from it. Without an argument it frees the labels of all results."
+        )
+
+
+def _fit(df: DataFrame, settings: Settings) -> Clustering:
     if not hasattr(df, "sparkSession") or df.isStreaming:
         raise InputError(
             "The input must be a Spark DataFrame that is not streaming. "
             "For arrays and pandas, use slabscan.sklearn.DBSCAN."
         )
     progress = Progress()
-    return Clustering(cluster(as_table(df), settings, progress), progress)
-
-
-def dbscan(
-    df: DataFrame, columns: Names, *, eps: float | str, min_pts: int, **options: Any
-) -> DataFrame:
-    """The rows with `cluster` (-1 for noise) and `is_core`. It takes the arguments of `fit`."""
-    return fit(df, columns, eps=eps, min_pts=min_pts, **options).rows
+    return Clustering(cluster(Table(df), settings, progress), progress)

@@ -1,6 +1,7 @@
 """The entry of `slabscan` and of `jobs/cluster.py`."""
 
 import argparse
+import inspect
 import logging
 import os
 import signal
@@ -61,17 +62,6 @@ def _run(flags: argparse.Namespace) -> str:
 
 
 def _settings(flags: argparse.Namespace) -> Settings:
-    names = (
-        "eps",
-        "min_pts",
-        "metric",
-        "scale",
-        "kernel",
-        "slabs",
-        "max_attempts",
-        "weight",
-        "group_by",
-        "prefix",
-    )
+    names = inspect.signature(Settings.checked).parameters
     given = {name: getattr(flags, name) for name in names if hasattr(flags, name)}
-    return Settings.checked(flags.columns, **{"eps": AUTO, **given})
+    return Settings.checked(**{"eps": AUTO, **given})

@@ -17,7 +17,7 @@ from pyspark.ml.util import (
 )
 from pyspark.sql import DataFrame
 
-from .api import fit
+from .api import fit, release
 from .errors import InputError
 from .model import Model
 
@@ -89,19 +89,25 @@ class DBSCAN(Estimator["DBSCANModel"], _Params, DefaultParamsReadable, DefaultPa
     def _fit(self, dataset: DataFrame) -> "DBSCANModel":
         if not (self.isDefined(self.eps) and self.isDefined(self.minPts)):
             raise InputError("DBSCAN has no default for eps or minPts. Set both.")
+        optional = [
+            ("metric", self.metric),
+            ("kernel", self.kernel),
+            ("slabs", self.slabs),
+            ("weight", self.weightCol),
+            ("group_by", self.groupCols),
+        ]
         clustering = fit(
             dataset,
             self.getFeaturesCol(),
             eps=self.getEps(),
             min_pts=self.getMinPts(),
-            metric=self._given(self.metric),
-            kernel=self._given(self.kernel) or "exact",
-            slabs=self._given(self.slabs),
-            weight=self._given(self.weightCol),
-            group_by=self._given(self.groupCols),
             prefix=_PREFIX,
+            **{keyword: self._given(param) for keyword, param in optional if self.isDefined(param)},
         )
-        return self._copyValues(DBSCANModel(clustering.model))
+        try:
+            return self._copyValues(DBSCANModel(clustering.model))
+        finally:
+            release(clustering)
 
 
 class DBSCANModel(MLModel, _Params, MLReadable["DBSCANModel"], MLWritable):

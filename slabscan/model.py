@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 from pyspark.errors import AnalysisException
@@ -10,16 +10,14 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from .errors import InputError
-from .files.parquet import as_table
+from .files.outputs import Output
 from .geography import check_column_names
 from .names import check_free
 from .partitioning.plan import Leaf, Node, node_from_json
-from .pipeline.attaching import attach
-from .pipeline.outcome import Outcome
-from .pipeline.pieces import Piece
-from .pipeline.predicting import Prediction, predict
-from .pipeline.source import Source, prepare
-from .pipeline.table import POSITION, Table
+from .pipeline.outcome import CHECKSUM, Outcome, Prediction
+from .pipeline.run import predict
+from .points.columns import PointColumns, find_point_columns
+from .points.table import Table
 from .progress import Progress
 from .settings import Names, column_names
 from .space import Space
@@ -37,7 +35,7 @@ class Model:
     group_by: tuple[str, ...]
     _space: Space
     _regions: Node  # where each Eps holds
-    _pieces: tuple[Piece, ...] = ()  # of the core points
+    _core_files: tuple[Path, ...] = ()  # as `Table.parquet_files`
 
     def predict(
         self,
@@ -49,7 +47,8 @@ class Model:
     ) -> DataFrame:
         """The rows with a `cluster` column, which is null where a coordinate is missing.
 
-        `columns` and `group_by` default to the names that the model was fitted with.
+        `columns` and `group_by` default to the names that the model was fitted with. The labels
+        stay in Spark's cache until `slabscan.release` frees them.
         """
         return self._predicted(df, columns, group_by, f"{prefix}cluster")
 
@@ -96,50 +95,74 @@ class Model:
     def _predicted(
         self, df: DataFrame, columns: Names | None, group_by: Names | None, name: str
     ) -> DataFrame:
-        check_free([name], df.columns)
-        prediction = self._run(as_table(df), columns, group_by, Progress())
-        return prediction.caches.tie_to(attach(prediction.source, prediction.labelling, [name]))
+        prediction = self._run(Table(df), columns, group_by, name, Progress())
+        return prediction.caches.belonging_to(prediction.rows)
 
     def _run(
         self,
         table: Table,
         columns: Names | None,
         group_by: Names | None,
+        name: str,
         progress: Progress,
+        output: Output | None = None,
     ) -> Prediction:
+        check_free([name], table.columns)
+        new = self._point_columns(table, columns, group_by)
+        space = replace(new.reader.space, scale=self._space.scale)
+        return predict(new, self._core_columns(), space, self._regions, name, progress, output)
+
+    def _point_columns(
+        self, table: Table, columns: Names | None, group_by: Names | None
+    ) -> PointColumns:
         columns = column_names("columns", self.columns if columns is None else columns)
         group_by = column_names("group columns", self.group_by if group_by is None else group_by)
         check_column_names(columns, self._space.metric)
         if len(group_by) != len(self.group_by):
             raise InputError(f"The model has {len(self.group_by)} group column(s). Name as many.")
-        stored = self.core_points.columns[:-1]
-        # A core point's cluster travels in the place of a row's key.
-        known = Table(
-            self.core_points, notes=(POSITION,), pieces=self._pieces, position_column="cluster"
+        dimensions = len(self._space.names)
+        found = find_point_columns(
+            table,
+            columns,
+            group_by,
+            metric=self._space.metric,
+            dimensions=dimensions,
+            group_types=[field.dataType for field in self.core_points.schema][: len(group_by)],
         )
-        cores = prepare(
-            known,
-            stored[len(group_by) :],
-            stored[: len(group_by)],
+        if found.reader.dimensions != dimensions:
+            raise InputError(
+                f"The model has {dimensions} coordinate(s), but these columns have "
+                f"{found.reader.dimensions}. Name columns like those that it was fitted on."
+            )
+        return found
+
+    def _core_columns(self) -> PointColumns:
+        *stored, cluster = self.core_points.columns
+        return find_point_columns(
+            Table(self.core_points, parquet_files=self._core_files),
+            stored[len(self.group_by) :],
+            stored[: len(self.group_by)],
+            metric=self._space.metric,
             dimensions=len(self._space.names),
+            key=cluster,
         )
-        types = [field.dataType for field in self.core_points.schema.fields[: len(group_by)]]
-        source = prepare(
-            table, columns, group_by, dimensions=len(self._space.names), group_types=types
-        )
-        space = replace(self._space, group_axes=source.layout.group_axes)
-        return predict(source, cores, space, self._regions, progress)
 
 
-def build_model(outcome: Outcome, labelled: Source) -> Model:
-    """Takes labelled rows, whose last two columns are ours."""
-    cluster, is_core = labelled.last_columns(2)
-    groups = [
-        F.col(name).alias(f"group{place}")
-        for place, name in enumerate(labelled.group_columns.values())
+def build_model(outcome: Outcome) -> Model:
+    labelled, totals = outcome.labelled, outcome.clusters.totals
+    cluster, is_core = labelled.users_columns[-2:]
+    groups = [value.alias(f"group{place}") for place, value in enumerate(labelled.groups.values())]
+    kept = [
+        *groups,
+        *map(F.col, labelled.reader.coordinate_columns),
+        F.col(cluster).alias("cluster"),
     ]
-    kept: list[Any] = [*groups, *labelled.layout.coordinates, F.col(cluster).alias("cluster")]
-    core_points = labelled.rows.where(is_core).select(*kept).distinct()
+    distinct = labelled.rows.where(is_core).groupBy(*kept)
+    core_points = outcome.detach(
+        distinct.agg(F.sum(labelled.checksum).alias(CHECKSUM)),
+        totals.core_checksum,
+        values=totals.core * (len(groups) + labelled.reader.dimensions + 2),
+    )
     eps = outcome.plan.eps
     regions = outcome.plan.root if np.ptp(eps) else Leaf(float(eps[0]))
     settings = outcome.settings

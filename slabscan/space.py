@@ -61,14 +61,11 @@ class Space:
         return usable
 
     def embed(self, coordinates: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Usable rows as points, without the group axes."""
-        if self.metric == "haversine":
-            points = self._on_globe(coordinates)
-        else:
-            points = coordinates if self.scale is None else coordinates / self.scale
-        if self.scale is not None and np.abs(points).max(initial=0) > LARGEST_NUMBER:
-            raise InputError(f"Scaled coordinates pass {LARGEST_NUMBER:g}. Use a larger scale.")
-        return _unit_vectors(points) if self.metric == "cosine" else points
+        """Usable rows as points. Both begin with the group axes."""
+        points = self._embed_coordinates(coordinates[:, self.group_axes :])
+        if not self.group_axes:
+            return points
+        return np.hstack([coordinates[:, : self.group_axes] * GROUP_SPACING, points])
 
     def embed_eps(self, eps: float) -> float:
         """Eps as a distance between embedded points."""
@@ -107,6 +104,15 @@ class Space:
     @property
     def _diameter(self) -> float:
         return 2 * self.radius / (self.scale[0] if self.scale else 1)
+
+    def _embed_coordinates(self, coordinates: NDArray[np.float64]) -> NDArray[np.float64]:
+        if self.metric == "haversine":
+            points = self._on_globe(coordinates)
+        else:
+            points = coordinates if self.scale is None else coordinates / self.scale
+        if self.scale is not None and np.abs(points).max(initial=0) > LARGEST_NUMBER:
+            raise InputError(f"Scaled coordinates pass {LARGEST_NUMBER:g}. Use a larger scale.")
+        return _unit_vectors(points) if self.metric == "cosine" else points
 
     def _on_globe(self, coordinates: NDArray[np.float64]) -> NDArray[np.float64]:
         if len(coordinates):

@@ -1,23 +1,24 @@
-"""Calls the pipeline's own stages one after another, so that thousands of cases need no JVM."""
+"""Runs the pipeline's own steps on arrays, so that thousands of cases need no JVM."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+
+from slabscan.engine.caches import Caches
+from slabscan.engine.driver_shuffle import DriverStage
 from slabscan.local_clustering.eps.k_distance import Neighbours, gather_neighbours
 from slabscan.local_clustering.kernels import KERNELS
 from slabscan.partitioning.plan import Leaf, Plan, Split
 from slabscan.partitioning.planner import Planner
-
-from slabscan.pipeline.blocks import Block, Layout, Packer, collapse
-from slabscan.pipeline.clustering import SlabWork
+from slabscan.pipeline.cluster import ClusterTask
 from slabscan.pipeline.curve import Curve
-from slabscan.pipeline.labels import Homes
-from slabscan.pipeline.merging import MergeWork
-from slabscan.pipeline.messages import Kind
-from slabscan.pipeline.numbering import cluster_offsets, renumber
-from slabscan.pipeline.shipping import ship_partition
+from slabscan.pipeline.run import find_clusters
+from slabscan.points.fingerprints import fingerprints_of
+from slabscan.points.reader import PointReader
+from slabscan.progress import Progress
+from slabscan.rows.access import RowAccess
+from slabscan.rows.labels import LabelPartitioner, clusters_of, is_core_of
 from slabscan.space import Space
 
 
@@ -26,6 +27,40 @@ class Result(NamedTuple):
     is_core: np.ndarray
     sizes: np.ndarray
     queries: int
+
+
+class ArrayAccess(RowAccess):
+    """Rows in several partitions, each of which is one bucket."""
+
+    def __init__(self, points, reader, weights=None, partitions=1):
+        self.points, self.reader, self.rows = points, reader, len(points)
+        self.partitioner = LabelPartitioner(2)
+        self.buckets = (np.arange(len(points)) * partitions // len(points)).astype(np.int32)
+        columns = {"key": self.buckets, **{f"x{i}": axis for i, axis in enumerate(points.T)}}
+        rows = pa.record_batch(columns if weights is None else {**columns, "weight": weights})
+        self.batches = [rows.filter(self.buckets == each) for each in np.unique(self.buckets)]
+
+    def scan_arrow(self, task, one_in):
+        return DriverStage([record for batch in self.batches for record in task(iter([batch]))])
+
+    def collect_arrow(self):
+        return self.batches
+
+    def label(self, labelling, columns=None, caches=None):
+        """The rows' codes."""
+        known = {
+            key: code
+            for labels in labelling.labels.records
+            for key, code in zip(
+                zip(labels.buckets.tolist(), labels.fingerprints.tolist(), strict=True),
+                labelling.final_codes(labels).tolist(),
+                strict=True,
+            )
+        }
+        wanted = zip(
+            self.buckets.tolist(), fingerprints_of(self.points + 0.0).tolist(), strict=True
+        )
+        return np.array([known[key] for key in wanted])
 
 
 def space_of(points, metric="euclidean"):
@@ -44,31 +79,18 @@ def balanced(points, slabs, eps, kernel="exact"):
 
 
 def curve_of(points, min_pts):
-    distinct, _ = collapse(Block(np.zeros((len(points), 1), np.int64), points), points)
-    found = Neighbours.none(len(distinct.points), min_pts)
-    gather_neighbours(found, distinct.points, distinct.points, distinct.counts, 0, 1)
-    return Curve.of(distinct.points, found.k_distances(0))
+    _, firsts, copies = np.unique(points, axis=0, return_index=True, return_counts=True)
+    distinct, copies = points[np.sort(firsts)], copies[np.argsort(firsts)].astype(float)
+    found = Neighbours.none(len(distinct), min_pts)
+    gather_neighbours(found, distinct, distinct, copies, 0, 1)
+    return Curve.of(distinct, found.k_distances(0))
 
 
 def run(points, root, min_pts, kernel="exact", metric="euclidean", weights=None, partitions=1):
-    columns = {"key0": np.arange(len(points)), **{f"x{i}": axis for i, axis in enumerate(points.T)}}
-    rows = pa.record_batch(columns if weights is None else {**columns, "weight": weights})
-    layout = Layout(True, points.shape[1], weight_name=None if weights is None else "weight")
-    packer, homes = Packer(layout, space_of(points, metric), min_pts), Homes(1, by_position=True)
-    plan, size = Plan(root, KERNELS[kernel].overlap), -(-len(points) // partitions)
-    mail = defaultdict(list)
-
-    def post(messages):
-        for message in messages:
-            mail[message.kind].append(message.body)
-
-    for start in range(0, len(points), size):
-        post(ship_partition(packer, plan, homes, [rows[start : start + size]]))
-    post(SlabWork(packer, plan, KERNELS[kernel], homes, threads=1)(mail.pop(Kind.POINTS)))
-    slabs = sorted(mail.pop(Kind.REPORT), key=lambda report: report.slab)
-    post(MergeWork(cluster_offsets(slabs), homes)(mail[Kind.SHARED]))
-    renumbering, sizes = renumber(slabs, mail[Kind.REPORT], 0)
-    codes = np.concatenate(
-        [codes for _, codes in sorted(renumbering.codes_by_run(mail[Kind.LABELS]))]
-    )
-    return Result(codes >> 1, codes & 1 == 1, sizes, sum(report.queries for report in slabs))
+    space, kernel = space_of(points, metric), KERNELS[kernel]
+    reader = PointReader(space, weight_name=None if weights is None else "w", min_pts=min_pts)
+    access = ArrayAccess(points, reader, weights, partitions)
+    task = ClusterTask(space, Plan(root, kernel.overlap), access.partitioner, 1, kernel, min_pts)
+    labelling, found = find_clusters(access, task, 2, Caches(), Progress())
+    codes, queries = access.label(labelling), sum(each.queries for each in found.by_slab.values())
+    return Result(clusters_of(codes), is_core_of(codes), found.sizes, queries)

@@ -4,6 +4,7 @@ from itertools import permutations
 
 import numpy as np
 import pytest
+
 from slabscan.local_clustering.index.borders import NOWHERE, best_candidates
 from slabscan.local_clustering.kernels import KERNELS
 from slabscan.local_clustering.labelling import cluster_slab

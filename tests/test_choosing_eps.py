@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from numpy.testing import assert_array_equal
 from sklearn.metrics import adjusted_rand_score as ari
+
 from slabscan.local_clustering.eps.k_distance import Neighbours, gather_neighbours
 from slabscan.partitioning.plan import Leaf
-
 from slabscan.pipeline.choosing_eps import auto_eps, density_regions
 
 from . import oracle, stages

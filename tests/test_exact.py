@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+
 from slabscan.local_clustering.kernels import KERNELS
 from slabscan.local_clustering.labelling import cluster_slab
 from slabscan.local_clustering.slab import Slab

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+
 from slabscan.local_clustering.kernels import KERNELS
 from slabscan.local_clustering.labelling import cluster_slab
 from slabscan.local_clustering.prediction import nearest_cores
 from slabscan.local_clustering.slab import Slab
-
 from slabscan.space import GROUP_SPACING
 
 from . import oracle

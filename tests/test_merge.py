@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from slabscan.merge.numbering import number_clusters
 from slabscan.merge.rules import Contacts, assign_clusters, find_links
 

@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from sklearn.metrics import adjusted_rand_score as ari
+
 from slabscan.local_clustering.kernels import KERNELS
 from slabscan.local_clustering.papers.qr_tree import QUERIES_PER_CALL, QRTree
 from slabscan.partitioning.plan import Leaf, Plan
-
 from slabscan.pipeline.choosing_eps import auto_eps
 from slabscan.settings import KERNEL_NAMES
 

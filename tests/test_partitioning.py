@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
 from slabscan.partitioning.plan import Leaf, Plan, Split
 from slabscan.partitioning.planner import NoBalancedCuts, Planner, TooDense
 

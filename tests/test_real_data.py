@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import sklearn.cluster
 from numpy.testing import assert_array_equal
-from slabscan.partitioning.plan import Leaf, Split
 
 from benchmarks.inputs import REAL_FILES, real_points
+from slabscan.partitioning.plan import Leaf, Split
 
 from . import oracle, stages
 

@@ -2,6 +2,7 @@
 
 import threading
 from argparse import Namespace
+from operator import attrgetter
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from ..local_clustering.labelling import cluster_slab
 from ..local_clustering.machine.compiled import announce_compilation, cache_directory
 from ..local_clustering.pairs.products import LEAST_DIMENSIONS
 from ..local_clustering.slab import Slab
+from ..points.fingerprints import fingerprints_of
+from ..rows.labels import LabelPartitioner, Labels
+from ..rows.lookup_table import build_tables
 
 
 def run(flags: Namespace) -> str:
@@ -32,3 +36,6 @@ def _run_every_kernel() -> None:
         cluster_slab(Slab(line, eps=1, min_pts=3, owned=line[:, 0] < 50), kernel)
     cluster_slab(Slab(np.tile(line, LEAST_DIMENSIONS), eps=5, min_pts=3), KERNELS["exact"])
     gather_neighbours(Neighbours.none(100, 2), line, line, np.ones(100), EUCLIDEAN, threads=1)
+    zeros = np.zeros(100, np.int32)
+    labels = Labels(0, zeros, fingerprints_of(line), zeros)
+    list(build_tables(LabelPartitioner(1), attrgetter("codes"), iter([labels])))

@@ -9,21 +9,15 @@ from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
+from ..engine.failures import blaming, explained_failures
 from ..errors import InputError
 from ..files.commit import commit, is_unfinished, recover, refuse_unfinished
 from ..files.dialect import TextOptions
 from ..files.outputs import Output, check_apart
-from ..files.parquet import in_pieces
-from ..files.reading import Input, with_positions
-from ..files.rewriting import rewrite
+from ..files.reading import Input
 from ..files.staging import as_parquet
-from ..files.storage import LocalPath, Location, is_surely_local, locate, locate_uri
-from ..files.writing import write_table
-from ..pipeline.attaching import attach
-from ..pipeline.failures import blaming, explained_failures
-from ..pipeline.labels import Labelling
-from ..pipeline.source import Source
-from ..pipeline.table import Table
+from ..files.storage import Location, is_surely_local, locate, locate_uri
+from ..points.table import Table
 from ..progress import Progress
 from ..reports.summary import aligned
 from .compile import compile_meanwhile
@@ -48,29 +42,16 @@ class Job:
             output = self.outputs.get(OUTPUT)
             if file_format is None:
                 self._keep_clear_of_files(table.rows)
-                return table
-            if output is None or output.is_file:
-                return with_positions(table)
-            if file_format == "csv":
-                table = as_parquet(table, coordinates, output.staging.child("input"))
-            is_mounted = file_format in ("parquet", "csv") and isinstance(output.place, LocalPath)
-            pieces = in_pieces(table) if is_mounted and not self.input.options else None
-            return pieces or with_positions(table)
+            if file_format == "csv" and output and not output.is_file:
+                return as_parquet(table, coordinates, output.staging.child("input"))
+            return table
 
-    def write_rows(
-        self, source: Source, labelling: Labelling, names: tuple[str, ...], usable: int
-    ) -> None:
-        output = self.outputs[OUTPUT]
-        if not usable and any(each.place.exists() for each in self.outputs.values()):
+    def check_usable(self, rows: int) -> None:
+        if not rows and any(each.place.exists() for each in self.outputs.values()):
             raise InputError(
                 "The input has no row with all its coordinates, so the earlier output is kept. "
                 "Check the input and --columns."
             )
-        with self.progress.phase("write"):
-            if source.pieces and isinstance(output.staged, LocalPath):
-                rewrite(source.pieces, labelling, names, output.staged)
-            else:
-                write_table(attach(source, labelling, names, in_order=output.is_file), output)
 
     def commit(self, summary: dict[str, Any]) -> None:
         ignore_interrupts()

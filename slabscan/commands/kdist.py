@@ -5,12 +5,13 @@ from argparse import Namespace
 import numpy as np
 from numpy.typing import NDArray
 
+from ..engine.resources import Resources
 from ..pipeline.choosing_eps import auto_eps
 from ..pipeline.curve import measure_curve
-from ..pipeline.preparing import make_packer
-from ..pipeline.sampling import draw_sample
-from ..pipeline.scanning import scanning
-from ..pipeline.source import prepare
+from ..pipeline.preparing import checked_columns
+from ..pipeline.sample import draw_sample
+from ..pipeline.scaling import scaled_space
+from ..rows.choice import open_row_access
 from ..settings import Settings
 from .job import start_job
 
@@ -21,14 +22,12 @@ HEADROOM = 2.5
 
 def run(flags: Namespace, settings: Settings) -> str:
     with start_job(flags) as job:
-        source = prepare(
-            job.read(settings.columns, settings.other_columns), settings.columns, settings.group_by
-        )
-        with scanning(source) as scan, job.progress.phase("measure"):
-            packer = make_packer(source, scan, settings)
-            curve = measure_curve(scan, packer, draw_sample(scan, packer))
-    eps = float(packer.space.users_distance(np.array(auto_eps(curve.distances, packer.space))))
-    distances = packer.space.users_distance(curve.distances)
+        columns = checked_columns(job.read(settings.columns, settings.other_columns), settings)
+        with job.progress.phase("measure"), open_row_access(columns, Resources(job.spark)) as rows:
+            space = scaled_space(rows, settings)
+            curve = measure_curve(rows, space, draw_sample(rows, space), settings.min_pts)
+    eps = float(space.users_distance(np.array(auto_eps(curve.distances, space))))
+    distances = space.users_distance(curve.distances)
     unit = "m" if settings.metric == "haversine" and not settings.scale else ""
     return (
         f"The Eps at which a point is core, for MinPts {settings.min_pts}\n\n"

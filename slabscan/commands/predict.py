@@ -4,32 +4,28 @@ from argparse import Namespace
 from dataclasses import replace
 
 from .. import __version__
-from ..files.parquet import in_pieces
+from ..files.reading import mounted_files
 from ..files.storage import locate
-from ..model import Model
-from ..names import check_free
-from ..pipeline.table import Table
+from ..model import CORE_POINTS, Model
 from ..reports.summary import aligned, describe_time
-from .job import start_job
+from .job import OUTPUT, start_job
 
 
 def run(flags: Namespace) -> str:
     with start_job(flags) as job:
-        model = Model.load(job.spark, locate(flags.model, job.spark).literal)
-        if stored := in_pieces(Table(model.core_points)):
-            model = replace(model, _pieces=stored.pieces)
+        place = locate(flags.model, job.spark)
+        model = Model.load(job.spark, place.literal)
+        model = replace(model, _core_files=mounted_files([place.child(CORE_POINTS)]))
         table = job.read(tuple(flags.columns or model.columns), flags.group_by or model.group_by)
-        names = (f"{flags.prefix}cluster",)
-        check_free(names, table.columns)
-        source, labelling, tally, caches = model._run(
-            table, flags.columns, flags.group_by, job.progress
+        name, output = f"{flags.prefix}cluster", job.outputs[OUTPUT]
+        found = model._run(table, flags.columns, flags.group_by, name, job.progress, output)
+        found.caches.release()
+        totals, seconds = found.totals, job.progress.seconds
+        job.check_usable(totals.usable)
+        counts = {"rows": totals.rows, "missing": totals.missing, "noise": totals.noise}
+        job.commit(
+            {"slabscan": __version__, **counts, "row_access": found.row_access, "seconds": seconds}
         )
-        try:
-            job.write_rows(source, labelling, names, tally.rows)
-        finally:
-            caches.release()
-        missing, seconds = labelling.rows - tally.rows, job.progress.seconds
-        counts = {"rows": labelling.rows, "missing": missing, "noise": tally.noise}
-        job.commit({"slabscan": __version__, **counts, "seconds": seconds})
         lines = {name.title(): f"{count:,}" for name, count in counts.items()}
-        return f"{aligned({**lines, 'Time': describe_time(seconds)})}\n{job.describe_outputs()}"
+        lines |= {"Access": found.row_access, "Time": describe_time(seconds)}
+        return f"{aligned(lines)}\n{job.describe_outputs()}"

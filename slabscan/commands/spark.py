@@ -5,14 +5,15 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
+from ..engine.resources import machine_memory
 from ..errors import SlabscanError
-from ..pipeline.resources import is_classic, machine_memory
 from .interrupts import starting_spark
 
 HEAP_SHARE, LEAST_HEAP_MB, MOST_HEAP_MB = 0.35, 1024, 31 * 1024
@@ -44,10 +45,6 @@ def job_session(
     running = SparkSession.getActiveSession()
     spark = running or start_spark(master, settings, verbose)
     try:
-        # How files are split must not change when an executor is lost, or rows would move.
-        if spark.conf.get("spark.sql.files.minPartitionNum", None) is None:
-            cores = spark.sparkContext.defaultParallelism if is_classic(spark) else 2
-            spark.conf.set("spark.sql.files.minPartitionNum", str(cores))
         yield spark
     finally:
         if not running:
@@ -60,8 +57,7 @@ def is_submitted() -> bool:
 
 def start_spark(master: str | None, settings: dict[str, str], verbose: bool) -> SparkSession:
     if master and master.startswith("sc://"):
-        runtime = {key: value for key, value in DEFAULTS.items() if key.startswith("spark.sql.")}
-        return SparkSession.builder.remote(master).config(map={**runtime, **settings}).getOrCreate()
+        return _connect(master, settings)
     own = {} if is_submitted() else _launch_settings(master or "local[*]")
     given = {**own, **settings, **({"spark.master": master} if master else {})}
     _start_jvm(given, verbose)
@@ -74,6 +70,15 @@ def start_spark(master: str | None, settings: dict[str, str], verbose: bool) -> 
     # only moments to start, but one on a cluster may wait in a queue.
     with starting_spark(postpone=bool(local)):
         return SparkSession.builder.config(conf=conf).getOrCreate()
+
+
+def _connect(address: str, settings: dict[str, str]) -> SparkSession:
+    spark = SparkSession.builder.remote(address).config(map={**settings}).getOrCreate()
+    for key, value in DEFAULTS.items():
+        if key.startswith("spark.sql.") and key not in settings:
+            with suppress(PySparkException):  # serverless platforms refuse most settings
+                spark.conf.set(key, value)
+    return spark
 
 
 def _launch_settings(master: str) -> dict[str, str]:

@@ -17,7 +17,7 @@ import clevercsv
 
 from ..errors import InputError
 from ..names import find_column, listing, matching_columns
-from ..pipeline.numbers import MISSING_WORDS
+from ..points.numbers import MISSING_WORDS
 from .storage import Location
 
 HEAD_BYTES = 1 << 20

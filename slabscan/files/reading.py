@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from itertools import accumulate
+from pathlib import Path
 
 from pyspark.sql import SparkSession
-from pyspark.sql import functions as F
 
 from ..errors import InputError
 from ..names import matching_columns
-from ..pipeline.table import POSITION, Table
+from ..points.table import Table
 from .dialect import TextOptions, unpacked_head
-from .storage import Location, ancestors, locate, unless_denied
+from .storage import LocalPath, Location, ancestors, locate, unless_denied
 from .text import read_text
 
 FILE_FORMATS = ("parquet", "orc", "json", "csv")
@@ -90,7 +90,9 @@ class Input:
                 Table(reader.json(paths, columnNameOfCorruptRecord=_CORRUPT))
             ), kind
         # Without it, a column that the first file lacks would silently be lost.
-        return Table(reader.format(kind).option("mergeSchema", True).load(paths)), kind
+        rows = reader.format(kind).option("mergeSchema", True).load(paths)
+        is_plain = kind == "parquet" and not self.options
+        return Table(rows, parquet_files=mounted_files(places) if is_plain else ()), kind
 
     def _open_text(
         self, spark: SparkSession, places: list[Location], wanted: Sequence[str]
@@ -106,14 +108,31 @@ class Input:
         return read_text(spark, files, in_files, self.text, list(partitions))
 
 
-def with_positions(table: Table) -> Table:
-    """Sound for files only, and only while the job pins how Spark splits them."""
-    return table.noting(POSITION, F.monotonically_increasing_id())
+def mounted_files(places: Iterable[Location]) -> tuple[Path, ...]:
+    """The data files in the order in which Spark lists them, if Python can open them all.
+
+    Spark skips the files in a subdirectory that is no partition, so those are left to Spark.
+    """
+    paths: list[Path] = []
+    for place in places:
+        if not isinstance(place, LocalPath):
+            return ()
+        found = [Path(str(file)) for file in data_files([place])]
+        if any(place.path not in (path, path.parent) for path in found):
+            return ()
+        paths += found
+    return tuple(paths)
+
+
+def _is_hidden(name: str) -> bool:
+    """As Spark has it. A partition's name may begin with an underscore."""
+    is_unfinished = name.endswith("._COPYING_")
+    return name.startswith(".") or (name.startswith("_") and "=" not in name) or is_unfinished
 
 
 def data_files(places: Iterable[Location], given: bool = True) -> Iterator[Location]:
     for place in places:
-        is_hidden = place.name.startswith((".", "_")) and "=" not in place.name
+        is_hidden = _is_hidden(place.name)
         if place.is_directory() and (given or not is_hidden):
             yield from data_files(place.children(), given=False)
         elif not is_hidden and not place.is_directory() and place.size():

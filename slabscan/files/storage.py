@@ -13,8 +13,8 @@ from urllib.parse import unquote
 
 from py4j.protocol import Py4JError, Py4JJavaError
 
+from ..engine.failures import blaming
 from ..errors import InputError
-from ..pipeline.failures import blaming
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

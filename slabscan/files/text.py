@@ -9,8 +9,8 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from ..names import find_column, listing
-from ..pipeline.source import plain_name
-from ..pipeline.table import COMPLAINT, Table
+from ..points.columns import plain_name
+from ..points.table import PARSE_ERROR, Table
 from .decimals import decimal_mark, is_number
 from .dialect import LEADING_HASH, Dialect, Head, TextOptions, read_head
 from .storage import Location
@@ -56,19 +56,19 @@ def read_text(
         rows = _rows(cells, dialect, len(names), wanted, trusts_encoding=bool(options.encoding))
         shared = [spellings.setdefault(name.casefold(), name).casefold() for name in names]
         frames.append(
-            rows.toDF(*(plain_name(list(spellings).index(name)) for name in shared), COMPLAINT)
+            rows.toDF(*(plain_name(list(spellings).index(name)) for name in shared), PARSE_ERROR)
         )
     rows = reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames)
     partitions = [name for name in partitions if name.casefold() not in spellings]
     rows = rows.select(
-        *map(plain_name, range(len(spellings))), *map(_partition_value, partitions), COMPLAINT
+        *map(plain_name, range(len(spellings))), *map(_partition_value, partitions), PARSE_ERROR
     )
     columns = [*spellings.values(), *partitions]
     numeric = [name for name in wanted if all(map(is_number, values[name]))]
     mark = options.decimal or decimal_mark(value for name in wanted for value in values[name])
     return Table(
-        rows.toDF(*columns, f"slabscan {COMPLAINT}"),
-        notes=(COMPLAINT,),
+        rows.toDF(*columns, f"slabscan {PARSE_ERROR}"),
+        has_parse_errors=True,
         decimal_mark=mark,
         number_columns=tuple(columns[find_column(name, columns)] for name in numeric),
     )
@@ -174,12 +174,12 @@ def _rows(
         is_garbled = F.greatest(*(column.contains("\ufffd") for column in columns))
         problems.append((is_garbled, f"is not {dialect.encoding} text. {remedy}"))
     shown = F.substring(line, 1, _LONGEST_SHOWN)
-    complaints = (
+    parse_errors = (
         F.when(found, F.concat(F.lit("The line '"), shown, F.lit(f"' {why}")))
         for found, why in problems
     )
     return cells.where(~reduce(operator.or_, skipped)).select(
-        *columns[:width], F.coalesce(*complaints)
+        *columns[:width], F.coalesce(*parse_errors)
     )
 
 

@@ -6,18 +6,18 @@ Distances within the sample would be longer, by an amount that drifts with the s
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..engine.resources import task_threads
 from ..local_clustering.eps.k_distance import Neighbours, gather_neighbours
+from ..points.batch import PointBatch, in_large_batches
+from ..rows.access import RowAccess
 from ..settings import MAX_K
-from ..space import GROUP_SPACING
-from .blocks import Packer, collapse
-from .messages import Batches, Kind, Message
-from .resources import task_threads
-from .sampling import Sample
-from .scanning import Scan
+from ..space import GROUP_SPACING, Space
+from .sample import Sample
 
 MOST_PROBES = 20_000
 DRAWN_PROBES = 2_000
@@ -58,24 +58,29 @@ def joined_curve(parts: Iterable[Curve | None]) -> Curve | None:
     return Curve(probes, np.concatenate([curve.distances for curve in curves]))
 
 
-def measure_curve(scan: Scan, packer: Packer, sample: Sample) -> Curve:
-    probes = choose_probes(sample, packer.min_pts)
+def measure_curve(access: RowAccess, space: Space, sample: Sample, min_pts: int) -> Curve:
+    probes = choose_probes(sample, min_pts)
     if not len(probes):
         return Curve(probes, np.empty(0))
-    found = scan.run(partial(_search_partition, packer, probes))
-    (neighbours,) = found.delivered(1, Kind.POINTS).through(_join).reports()
-    return Curve.of(probes, neighbours.k_distances(packer.space.norm))
+    searched = access.scan(partial(_search_partition, space, probes, min_pts))
+    (found,) = searched.shuffle(_Found).process(1, _join).collect(_Found)
+    return Curve.of(probes, found.neighbours.k_distances(space.norm))
 
 
-def _search_partition(packer: Packer, probes: NDArray, batches: Batches) -> Iterator[Message]:
-    found = Neighbours.none(len(probes), packer.min_pts)
-    for block, _ in packer.pack(batches):
-        block, _ = collapse(block, block.points)
-        gather_neighbours(
-            found, probes, block.points, block.counts, packer.space.norm, task_threads(1)
-        )
-    yield Message(Kind.POINTS, found)
+class _Found(NamedTuple):
+    neighbours: Neighbours
+    partition: int = 0
 
 
-def _join(partitions: Iterator[Neighbours]) -> Iterator[Message]:
-    yield Message(Kind.REPORT, reduce(Neighbours.joined, partitions))
+def _search_partition(
+    space: Space, probes: NDArray, min_pts: int, batches: Iterator[PointBatch]
+) -> Iterator[_Found]:
+    found = Neighbours.none(len(probes), min_pts)
+    for batch in in_large_batches(batches):
+        points = space.embed(batch.coordinates)
+        gather_neighbours(found, probes, points, batch.rows_per_point, space.norm, task_threads(1))
+    yield _Found(found)
+
+
+def _join(partitions: Iterator[_Found]) -> Iterator[_Found]:
+    yield _Found(reduce(Neighbours.joined, (each.neighbours for each in partitions)))

@@ -1,53 +1,139 @@
 """The pipeline: sample, plan, ship, cluster, merge, label."""
 
+from contextlib import ExitStack
+from operator import attrgetter
+
+from ..engine.caches import Caches
+from ..engine.resources import Resources
+from ..files.outputs import Output
 from ..local_clustering.kernels import KERNELS
+from ..names import check_free
+from ..partitioning.plan import Node, Plan
+from ..points.columns import PointColumns
+from ..points.table import Table
 from ..progress import Progress
+from ..rows.access import RowAccess
+from ..rows.choice import open_row_access
+from ..rows.labels import CLUSTER, IS_CORE, Labelling, Labels
 from ..settings import Settings
-from .clustering import SlabWork
+from ..space import Space
+from .cluster import ClusterTask
 from .curve import joined_curve, probes_to_draw
-from .labels import Labelling
-from .numbering import match_shared_points, renumber
-from .outcome import Outcome
-from .planning import make_plan
-from .preparing import checked_source, make_packer
-from .resources import Resources
-from .sampling import draw_sample
-from .scanning import scanning
-from .session import Caches
-from .shipping import homes_for, ship, to_slabs
-from .table import Table
+from .merge import MergeTask, merge
+from .number import cluster_offsets, renumber
+from .outcome import Clusters, Outcome, Prediction
+from .plan import Planning, make_plan
+from .predict import PredictTask
+from .preparing import checked_columns
+from .sample import draw_sample
+from .scaling import scaled_space
+from .ship import ship, ship_as_overlap
+from .slab_task import run_slabs
+from .totals import Totals
 
 
 def cluster(
-    table: Table, settings: Settings, progress: Progress, with_curve: bool = False
+    table: Table,
+    settings: Settings,
+    progress: Progress,
+    output: Output | None = None,
+    with_curve: bool = False,
 ) -> Outcome:
-    source, kernel = checked_source(table, settings), KERNELS[settings.kernel]
-    resources, caches = Resources(table.rows.sparkSession), Caches()
+    check_free(settings.label_columns, table.columns)
+    columns, resources = checked_columns(table, settings), Resources(table.rows.sparkSession)
+    allow_driver = not settings.slabs  # which asks for tasks on the executors
+    with ExitStack() as stack:
+        working_caches, label_caches = stack.enter_context(Caches()), Caches()
 
-    with scanning(source) as scan:
         with progress.phase("sample"):
-            if not settings.slabs:
-                scan = scan.on_driver(source.layout.dimensions) or scan
-            packer = make_packer(source, scan, settings)
-            sample = draw_sample(scan, packer, settings.slabs)
+            access = stack.enter_context(open_row_access(columns, resources, output, allow_driver))
+            space = scaled_space(access, settings)
+            sample = draw_sample(access, space, settings.slabs)
 
         with progress.phase("plan"):
-            plan, curve = make_plan(scan, packer, sample, settings, resources, progress)
+            plan, curve = make_plan(access, space, sample, settings, resources, progress)
 
-        with progress.phase("cluster"):
-            homes = homes_for(source, sample.rows, resources)
-            probes = probes_to_draw(sample, settings.min_pts) if with_curve and not curve else None
-            work = SlabWork(packer, plan, kernel, homes, resources.threads(plan.slab_count), probes)
-            shipped = to_slabs(ship(scan, packer, plan, homes), plan, homes)
-            clustered = shipped.through(work).kept(caches)
-            slabs = sorted(clustered.reports(), key=lambda report: report.slab)
+        probes = probes_to_draw(sample, settings.min_pts) if with_curve and not curve else None
+        threads, kernel = resources.threads(plan.slab_count), KERNELS[settings.kernel]
+        task = ClusterTask(
+            space, plan, access.partitioner, threads, kernel, settings.min_pts, probes
+        )
+        labelling, found = find_clusters(access, task, resources.cores, working_caches, progress)
+
+        with progress.phase("write" if output else "label"), label_caches.released_on_error():
+            label_columns = dict(zip(settings.label_columns, (CLUSTER, IS_CORE), strict=True))
+            rows = access.label(labelling, label_columns, label_caches)
+
+    curve = curve or joined_curve(details.curve for details in found.by_slab.values())
+    is_saved = output is not None and not output.is_file
+    return Outcome(
+        rows,
+        label_caches,
+        is_saved,
+        settings,
+        columns,
+        access.name,
+        space,
+        sample,
+        plan,
+        found,
+        curve,
+    )
+
+
+def find_clusters(
+    access: RowAccess, task: ClusterTask, cores: int, caches: Caches, progress: Progress
+) -> tuple[Labelling, Clusters]:
+    """The steps from a plan to the labels."""
+    with progress.phase("cluster"):
+        shipped = ship(access, task.space, task.plan)
+        clustered, slabs = run_slabs(shipped, task, caches)
 
     with progress.phase("merge"):
-        labels, merges = match_shared_points(clustered, slabs, homes, resources, caches)
-        renumbering, sizes = renumber(slabs, merges, packer.space.group_axes)
+        offsets = cluster_offsets(slabs, task.plan.slab_count)
+        merge_task = MergeTask(offsets, access.partitioner)
+        labels, merges = merge(clustered, slabs, merge_task, cores, caches)
+        renumbering, sizes = renumber(slabs, merges, offsets, task.space.group_axes)
 
-    labelling = Labelling(labels, homes, renumbering, sample.rows)
-    curve = curve or joined_curve(report.curve for report in slabs)
-    return Outcome(
-        settings, source, packer.space, sample, plan, slabs, sizes, curve, labelling, caches
-    )
+    totals = Totals.sum([report.totals for report in slabs] + [each.totals for each in merges])
+    by_slab = {report.slab: report.details for report in slabs if report.details}
+    return Labelling(labels, renumbering.final_codes, totals.rows), Clusters(by_slab, sizes, totals)
+
+
+def predict(
+    columns: PointColumns,
+    core_columns: PointColumns,
+    space: Space,
+    regions: Node,
+    name: str,
+    progress: Progress,
+    output: Output | None = None,
+) -> Prediction:
+    """The same steps for a model's core points and new rows. There is nothing to merge."""
+    resources = Resources(columns.rows.sparkSession)
+    with ExitStack() as stack:
+        working_caches, label_caches = stack.enter_context(Caches()), Caches()
+
+        with progress.phase("sample"):
+            access = stack.enter_context(open_row_access(columns, resources, output))
+            cores = stack.enter_context(open_row_access(core_columns, resources, output))
+            sample = draw_sample(access, space).joined(draw_sample(cores, space))
+
+        with progress.phase("plan"):
+            planning = Planning(sample, space, access.reader.is_array, resources)
+            plan = planning.by_size(
+                regions, suit_cluster=not (access.is_on_driver and cores.is_on_driver)
+            )
+
+        with progress.phase("predict"):
+            shipped = ship(access, space, Plan(plan.root, overlap=0))
+            shipped = shipped.union(ship_as_overlap(cores, space, plan))
+            task = PredictTask(space, plan, access.partitioner, resources.threads(plan.slab_count))
+            predicted, slabs = run_slabs(shipped, task, working_caches)
+            totals = Totals.sum(report.totals for report in slabs)
+
+        with progress.phase("write" if output else "label"), label_caches.released_on_error():
+            labelling = Labelling(predicted.shuffle(Labels), attrgetter("codes"), totals.rows)
+            rows = access.label(labelling, {name: CLUSTER}, label_caches)
+
+    return Prediction(rows, label_caches, access.name, totals)

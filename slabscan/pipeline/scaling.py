@@ -1,41 +1,56 @@
-"""Standard deviations that do not depend on the order of the rows, as Spark's own do."""
+"""Standard deviations that, unlike Spark's own, do not depend on the order of the rows."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .blocks import Packer
-from .messages import Batches, Kind, Message
-from .sampling import draw_sample
-from .scanning import Scan
+from ..points.batch import PointBatch
+from ..rows.access import RowAccess
+from ..settings import STANDARD, Settings, check_scale_length
+from ..space import Space
+from .sample import draw_sample
 
 _HALF_MANTISSA = 2**27
 
 
-def standard_deviations(scan: Scan, packer: Packer) -> tuple[float, ...]:
+class _Moments(NamedTuple):
+    sums: NDArray[np.object_]  # by axis: the count, the sum and the sum of squares, as fractions
+
+
+def scaled_space(access: RowAccess, settings: Settings) -> Space:
+    scale = _standard_deviations(access) if settings.scale == STANDARD else settings.scale
+    if not isinstance(scale, tuple):
+        return access.reader.space
+    check_scale_length(scale, access.reader.dimensions)
+    return replace(access.reader.space, scale=scale)
+
+
+def _standard_deviations(access: RowAccess) -> tuple[float, ...]:
     """One for each coordinate, over the usable rows. A constant column gets 1."""
-    packer = replace(packer, space=replace(packer.space, metric="euclidean"))
-    sample = draw_sample(scan, packer).points[:, packer.space.group_axes :]
+    space = replace(access.reader.space, metric="euclidean")
+    sample = draw_sample(access, space).points[:, space.group_axes :]
     if not len(sample):
-        return (1.0,) * packer.layout.dimensions
+        return (1.0,) * access.reader.dimensions
     # Moments about the median, so that a far origin costs no precision.
-    stage = partial(_moments, packer, np.median(sample, axis=0))
-    moments = np.sum(scan.run(stage).reports(), axis=0)
+    task = partial(_moments, np.median(sample, axis=0))
+    moments = np.sum([each.sums for each in access.scan(task).collect(_Moments)], axis=0)
     variances = (squares / count - (total / count) ** 2 for count, total, squares in moments)
     return tuple(math.sqrt(max(variance, 0)) or 1.0 for variance in variances)
 
 
-def _moments(packer: Packer, centre: NDArray, batches: Batches) -> Iterator[Message]:
-    moments = np.zeros((len(centre), 3), object)
-    for block, _ in packer.pack(batches):
-        for axis, values in enumerate((block.points[:, packer.space.group_axes :] - centre).T):
-            moments[axis] += [len(values), _exact_sum(values), _exact_sum(values**2)]
-    yield Message(Kind.REPORT, moments)
+def _moments(centre: NDArray, batches: Iterator[PointBatch]) -> Iterator[_Moments]:
+    sums = np.zeros((len(centre), 3), object)
+    for batch in batches:
+        rows = batch.coordinates[:, -len(centre) :].repeat(batch.rows_per_point.astype(int), axis=0)
+        for axis, values in enumerate((rows - centre).T):
+            sums[axis] += [len(values), _exact_sum(values), _exact_sum(values**2)]
+    yield _Moments(sums)
 
 
 def _exact_sum(values: NDArray[np.float64]) -> Fraction:

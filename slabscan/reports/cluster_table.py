@@ -3,33 +3,48 @@
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from ..pipeline.source import Source
-from ..settings import Settings
+from ..pipeline.outcome import CHECKSUM, Outcome
 
 _MEASURES = {"centre": F.avg, "min": F.min, "max": F.max}
+_SUMS = ("size", "core_points", CHECKSUM)
 
 
-def cluster_table(labelled: Source, settings: Settings) -> DataFrame:
-    """Takes labelled rows, whose last two columns are ours."""
-    cluster, is_core = labelled.last_columns(2)
-    groups = [*labelled.group_columns.values(), cluster]
-    members = labelled.rows.where(F.col(cluster) >= 0)
-    counts = [F.count("*").alias("size"), F.count_if(is_core).alias("core_points")]
-    if labelled.layout.is_array:
-        table = _of_vectors(members, groups, counts, is_core)
-        names = [labelled.coordinate_names[0].removesuffix("[0]")]
+def cluster_table(outcome: Outcome) -> DataFrame:
+    labelled, settings, reader = outcome.labelled, outcome.settings, outcome.labelled.reader
+    cluster, is_core = labelled.users_columns[-2:]
+    keys = {f"key{place}": value for place, value in enumerate(labelled.groups.values())}
+    keys["cluster"] = F.col(cluster)
+    members = labelled.rows.where(F.col(cluster) >= 0).select(
+        *(value.alias(name) for name, value in keys.items()),
+        F.col(is_core).alias("is_core"),
+        labelled.checksum.alias("checksum"),
+        *reader.coordinate_columns,
+    )
+    if reader.is_array:
+        table = _of_vectors(members, list(keys))
+        names = [reader.space.names[0].removesuffix("[0]")]
     else:
-        measures = [
-            [measure(axis) for measure in _MEASURES.values()]
-            for axis in labelled.layout.coordinates
-        ]
-        if settings.metric == "haversine":
-            measures[0][0], measures[1] = _on_globe(F.col("x0"), F.col("x1"))
-        table = members.groupBy(*groups).agg(*counts, *(each for axis in measures for each in axis))
-        names = list(labelled.coordinate_names)
+        table = _of_columns(members, list(keys), reader.coordinate_columns, settings.metric)
+        names = list(reader.space.names)
+    values = len(outcome.clusters.sizes) * (len(keys) + 3 + 3 * reader.dimensions)
+    table = outcome.detach(table.orderBy(*keys), outcome.clusters.totals.clustered_checksum, values)
     measured = [f"{name}_{measure}" for name in names for measure in _MEASURES]
     ours = [settings.label_columns[0], f"{settings.prefix}size", f"{settings.prefix}core_points"]
-    return table.orderBy(*groups).toDF(*labelled.group_columns, *ours, *measured)
+    return table.toDF(*labelled.groups, *ours, *measured)
+
+
+def _sums() -> list[Column]:
+    sums = F.count("*"), F.count_if("is_core"), F.sum("checksum")
+    return [value.alias(name) for value, name in zip(sums, _SUMS, strict=True)]
+
+
+def _of_columns(members: DataFrame, keys: list[str], axes: list[str], metric: str) -> DataFrame:
+    measures = [[measure(axis) for measure in _MEASURES.values()] for axis in axes]
+    if metric == "haversine":
+        measures[0][0], measures[1] = _on_globe(F.col("x0"), F.col("x1"))
+    flat = (each for axis in measures for each in axis)
+    named = (each.alias(f"measure{place}") for place, each in enumerate(flat))
+    return members.groupBy(*keys).agg(*_sums(), *named)
 
 
 def _on_globe(latitude: Column, longitude: Column) -> tuple[Column, list[Column]]:
@@ -54,13 +69,9 @@ def _on_globe(latitude: Column, longitude: Column) -> tuple[Column, list[Column]
     ]
 
 
-def _of_vectors(
-    members: DataFrame, groups: list[str], counts: list[Column], is_core: str
-) -> DataFrame:
-    values = members.select(*groups, is_core, F.posexplode("x0").alias("axis", "value"))
+def _of_vectors(members: DataFrame, keys: list[str]) -> DataFrame:
+    values = members.select(*keys, "is_core", "checksum", F.posexplode("x0").alias("axis", "value"))
     measures = [measure("value").alias(name) for name, measure in _MEASURES.items()]
-    by_axis = values.groupBy(*groups, "axis").agg(*counts, *measures)
+    by_axis = values.groupBy(*keys, "axis").agg(*_sums(), *measures)
     in_order = F.array_sort(F.collect_list(F.struct("axis", *_MEASURES)))
-    return by_axis.groupBy(*groups, "size", "core_points").agg(
-        *(in_order[name] for name in _MEASURES)
-    )
+    return by_axis.groupBy(*keys, *_SUMS).agg(*(in_order[name].alias(name) for name in _MEASURES))

@@ -36,7 +36,7 @@ def render_page(summary: Summary, outcome: Outcome, picture: Picture | None) -> 
 
 
 def _sizes(outcome: Outcome) -> Chart | None:
-    largest = -np.sort(-outcome.sizes)[:MOST_BARS]
+    largest = -np.sort(-outcome.clusters.sizes)[:MOST_BARS]
     if not len(largest):
         return None
     caption = f"Rows in the {len(largest)} largest clusters, on a logarithmic scale"

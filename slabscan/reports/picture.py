@@ -12,7 +12,7 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from ..pipeline.outcome import Outcome
-from ..pipeline.source import Source
+from ..points.columns import PointColumns
 from ..space import Space
 
 MOST_ROWS = 500_000
@@ -40,13 +40,13 @@ class Picture:
     share_of_rows: float
 
 
-def draw_picture(outcome: Outcome, labelled: Source) -> Picture | None:
+def draw_picture(outcome: Outcome) -> Picture | None:
     if not len(outcome.sample.points):
         return None
     sample = outcome.space.coordinates(outcome.sample.points)
     across, up = _axes(outcome, sample)
-    share = min(1.0, MOST_ROWS / outcome.sample.rows)
-    counts, clusters = _bin(labelled, across, up, share, outcome.space)
+    share = min(1.0, MOST_ROWS / outcome.clusters.totals.rows)
+    counts, clusters = _bin(outcome.labelled, across, up, share, outcome.space)
     zoom = MOST_PIXELS // max(across.bins, up.bins)
     pixels = _paint(counts, clusters).repeat(zoom, axis=0).repeat(zoom, axis=1)
     if not outcome.space.group_axes and outcome.space.metric != "cosine":
@@ -75,7 +75,7 @@ def _axes(outcome: Outcome, sample: NDArray) -> tuple[Axis, Axis]:
         width *= math.cos(math.radians(sum(bounds[1]) / 2))
     elif space.scale:
         width, height = width / space.scale[places[0]], height / space.scale[places[1]]
-    finest = min(MOST_BINS, max(LEAST_BINS, 2 * math.isqrt(outcome.sample.rows)))
+    finest = min(MOST_BINS, max(LEAST_BINS, 2 * math.isqrt(outcome.clusters.totals.rows)))
     bins = [max(finest // 4, round(finest * side / max(width, height))) for side in (width, height)]
     return (
         Axis(places[0], space.names[places[0]], *bounds[0], bins[0], bool(is_wrapped)),
@@ -91,11 +91,11 @@ def _bounds(values: NDArray) -> tuple[float, float]:
 
 
 def _bin(
-    labelled: Source, across: Axis, up: Axis, share: float, space: Space
+    labelled: PointColumns, across: Axis, up: Axis, share: float, space: Space
 ) -> tuple[NDArray, NDArray]:
     """Each bin's rows, and its highest cluster."""
-    layout, is_direction = labelled.layout, space.metric == "cosine"
-    vector = F.col("x0") if layout.is_array else F.array(*layout.coordinates)
+    reader, is_direction = labelled.reader, space.metric == "cosine"
+    vector = F.col("x0") if reader.is_array else F.array(*reader.coordinate_columns)
     if is_direction and space.scale:
         vector = F.zip_with(
             vector, F.array(*map(F.lit, space.scale)), lambda value, unit: value / unit
@@ -105,16 +105,12 @@ def _bin(
     def index(axis: Axis) -> Column:
         if axis.place is None:
             return F.lit(0)
-        value = (
-            F.expr(f"get(x0, {axis.place})")
-            if labelled.layout.is_array
-            else F.col(f"x{axis.place}")
-        )
+        value = F.expr(f"get(x0, {axis.place})") if reader.is_array else F.col(f"x{axis.place}")
         value = value / length if is_direction else value
         value = F.pmod(value, F.lit(360.0)) if axis.is_wrapped else value
         return F.floor((value - axis.low) / (axis.high - axis.low) * axis.bins)
 
-    cluster = F.col(labelled.last_columns(2)[0])
+    cluster = F.col(labelled.users_columns[-2])
     rows = labelled.rows.sample(fraction=share, seed=0).where(cluster.isNotNull())
     binned = rows.select(index(up).alias("y"), index(across).alias("x"), cluster.alias("cluster"))
     inside = binned.where(

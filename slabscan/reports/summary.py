@@ -40,6 +40,7 @@ class Summary:
     noise: int
     slabs: int
     balance: float  # the largest slab's rows over the mean
+    row_access: str  # how the points were read and the labels put back
     range_queries: int
     by_slab: tuple[SlabSummary, ...]
     seconds: dict[str, float]
@@ -59,6 +60,7 @@ class Summary:
             "Clusters": f"{self.clusters:,} (the largest has {self.largest_cluster:,} rows)",
             "Noise": f"{self.noise:,} ({self.noise / max(1, self.rows - self.missing):.1%})",
             "Slabs": f"{self.slabs:,} (the largest owns {self.balance:.2f} times the mean)",
+            "Access": self.row_access,
             "Time": describe_time(self.seconds),
         }
         return "\n".join([aligned(lines), *(aligned({"Note": note}) for note in self.notes)])
@@ -74,34 +76,32 @@ def describe_time(seconds: dict[str, float]) -> str:
 
 
 def summarise(outcome: Outcome, seconds: dict[str, float]) -> Summary:
-    settings, reports = outcome.settings, {report.slab: report for report in outcome.slabs}
+    settings, (reports, sizes, totals) = outcome.settings, outcome.clusters
     by_slab = []
     for slab, eps in enumerate(outcome.users_eps):
         report = reports.get(slab)
         counts = (report.rows, report.overlap) if report else (0, 0)
         by_slab.append(SlabSummary(*counts, eps, round(report.seconds, 3) if report else 0))
-    usable = sum(slab.rows for slab in by_slab)
-    noise, largest = usable - int(outcome.sizes.sum()), int(outcome.sizes.max(initial=0))
+    largest, most_rows = int(sizes.max(initial=0)), max(slab.rows for slab in by_slab)
     return Summary(
         columns=settings.columns,
         metric=settings.metric,
         kernel=settings.kernel,
         eps=PER_SLAB if settings.eps == PER_SLAB else by_slab[0].eps,
         min_pts=settings.min_pts,
-        rows=outcome.sample.rows,
-        missing=outcome.sample.rows - usable,
-        clusters=len(outcome.sizes),
+        rows=totals.rows,
+        missing=totals.missing,
+        clusters=len(sizes),
         largest_cluster=largest,
-        core_points=sum(report.core_rows for report in outcome.slabs),
-        noise=noise,
+        core_points=totals.core,
+        noise=totals.noise,
         slabs=len(by_slab),
-        balance=round(max(slab.rows for slab in by_slab) * len(by_slab) / usable, 3)
-        if usable
-        else 1,
-        range_queries=sum(report.queries for report in outcome.slabs),
+        balance=round(most_rows * len(by_slab) / totals.usable, 3) if totals.usable else 1,
+        row_access=outcome.row_access,
+        range_queries=sum(report.queries for report in reports.values()),
         by_slab=tuple(by_slab),
         seconds=dict(seconds),
-        notes=(*_extreme_results(usable, noise, largest), *_swamping(outcome)),
+        notes=(*_extreme_results(totals.usable, totals.noise, largest), *_swamping(outcome)),
     )
 
 
@@ -121,7 +121,7 @@ def _extreme_results(usable: int, noise: int, largest: int) -> Iterator[str]:
 def _swamping(outcome: Outcome) -> Iterator[str]:
     space = outcome.space
     points = outcome.sample.points[:, space.group_axes :]
-    if len(points) < 2 or outcome.source.layout.is_array:
+    if len(points) < 2 or outcome.columns.reader.is_array:
         return
     spreads, names = np.ptp(np.quantile(points, [0.05, 0.95], axis=0), axis=0), list(space.names)
     if space.metric == "haversine":

@@ -5,26 +5,52 @@ import sys
 import pytest
 from pyspark.sql import SparkSession
 
+import slabscan
 from slabscan.cli import main
 from slabscan.commands.spark import start_spark
 
+from .frames import conf
 from .servers import connect_server
+
+
+def settings_in(home):
+    return {"spark.sql.warehouse.dir": str(home / "warehouse"), "spark.driver.memory": "2g"}
+
+
+@pytest.fixture(scope="session")
+def connect_address(request, tmp_path_factory):
+    if not request.config.getoption("--connect"):
+        pytest.skip("runs with --connect")
+    home = tmp_path_factory.mktemp("connect")
+    with connect_server(home, settings_in(home)) as address:
+        yield address
 
 
 @pytest.fixture(scope="session")
 def spark(request, tmp_path_factory):
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
-    home = tmp_path_factory.mktemp("spark")
-    settings = {"spark.sql.warehouse.dir": str(home / "warehouse"), "spark.driver.memory": "2g"}
     # Small inputs run on the driver in the plain run, and on the executors under Connect and 3.5.
     if request.config.getoption("--connect"):
-        with connect_server(home, settings) as address:
-            session = start_spark(address, {"spark.slabscan.driverRows": "0"}, verbose=False)
-            yield session
-            session.stop()
+        address = request.getfixturevalue("connect_address")
+        session = start_spark(address, {"spark.slabscan.driverRows": "0"}, verbose=False)
+        yield session
+        session.stop()
     else:
-        yield start_spark("local[2]", settings, verbose=False)
+        yield start_spark("local[2]", settings_in(tmp_path_factory.mktemp("spark")), verbose=False)
         SparkSession.getActiveSession().stop()
+
+
+@pytest.fixture(autouse=True)
+def _released_labels():
+    yield
+    slabscan.release()
+
+
+@pytest.fixture
+def on_executors(spark):
+    """Keeps even a small input off the driver."""
+    with conf(spark, "spark.slabscan.driverRows", 0):
+        yield
 
 
 class Command:

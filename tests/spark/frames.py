@@ -1,3 +1,5 @@
+from contextlib import contextmanager
+
 import numpy as np
 import pandas as pd
 from chispa import assert_df_equality
@@ -33,3 +35,16 @@ def assert_labels(result, labels, is_core):
 
 def labels_of(result):
     return result.select("id", "cluster").toPandas().sort_values("id")["cluster"].to_numpy()
+
+
+@contextmanager
+def conf(spark, key, value):
+    before = spark.conf.get(key, None)
+    spark.conf.set(key, str(value))
+    try:
+        yield
+    finally:
+        if before is None:
+            spark.conf.unset(key)
+        else:
+            spark.conf.set(key, before)

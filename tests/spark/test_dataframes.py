@@ -1,5 +1,5 @@
 import datetime
-import gc
+import inspect
 from decimal import Decimal
 
 import numpy as np
@@ -11,13 +11,13 @@ from pyspark.sql import functions as F
 
 import slabscan
 from slabscan import InputError, PartitioningError
-from slabscan.pipeline.messages import _hashing_to
+from slabscan.engine.records import address_of
 from slabscan.settings import KERNEL_NAMES
 
 from .. import oracle, stages
 from ..cases import CASES
 from ..scenes import blobs_in_noise, three_densities
-from .frames import assert_labels, assert_rows, frame, labels_of, table
+from .frames import assert_labels, assert_rows, conf, frame, labels_of
 
 POINTS = blobs_in_noise(0, 900).round(1)
 
@@ -102,33 +102,6 @@ def test_rows_without_ids_behind_a_repartition(spark):
     )
     for _ in range(2):
         assert_df_equality(rows, expected, ignore_row_order=True, ignore_nullable=True)
-
-
-@pytest.mark.parametrize("step", ["whole", "renamed", "filtered", "view", "doubled"])
-def test_parquet_that_is_split_otherwise_at_a_later_action(spark, tmp_path, step):
-    table(POINTS).to_parquet(tmp_path / "a b.parquet", row_group_size=50)
-    df = spark.read.parquet(str(tmp_path))
-    df.createOrReplaceTempView("points")
-    df = {
-        "whole": df,
-        "renamed": df.selectExpr("id", "x0 * 1 AS x0", "x1"),
-        "filtered": df.where("id >= 0"),
-        "view": spark.table("points"),
-        "doubled": df.union(df),
-    }[step]
-    rows = slabscan.dbscan(df, ["x0", "x1"], eps=2, min_pts=10 if step == "doubled" else 5, slabs=2)
-    spark.conf.set("spark.sql.files.maxPartitionBytes", "4k")
-    try:
-        assert_labels(rows.distinct(), *oracle.dbscan(POINTS, 2, 5))
-    finally:
-        spark.conf.unset("spark.sql.files.maxPartitionBytes")
-
-
-def test_an_input_that_changes_is_an_error_and_never_a_wrong_label(spark):
-    chance = F.udf(lambda: __import__("random").random(), "double").asNondeterministic()
-    rows = slabscan.dbscan(spark.range(10).select(chance().alias("x")), "x", eps=1, min_pts=1)
-    with pytest.raises(Exception, match="other rows when it was read again"):
-        rows.collect()
 
 
 def test_other_columns_of_any_name_and_type_pass_through(spark):
@@ -286,20 +259,75 @@ def test_an_impossible_slab_count_says_what_failed_on_each_axis(spark):
 def test_slabs_suit_the_tasks_memory_and_a_crowd_is_named(spark):
     heap = spark.range(400_000).selectExpr("id", "id % 2 * id x", "0 y")
     crowd = spark.range(60_000).selectExpr("7 + id / 1e6 x", "3 y")
-    spark.conf.set("spark.slabscan.taskMemory", "8m")
-    try:
+    with conf(spark, "spark.slabscan.taskMemory", "8m"):
         summary = slabscan.fit(heap, ["x", "y"], eps=1, min_pts=3).summary
         assert (summary.largest_cluster, summary.clusters) == (200_001, 1)
         assert summary.slabs >= 8
         with pytest.raises(PartitioningError, match=r"around x=7\.0\d*, y=3"):
             slabscan.dbscan(crowd, ["x", "y"], eps=1, min_pts=3)
-    finally:
-        spark.conf.unset("spark.slabscan.taskMemory")
+
+
+@pytest.mark.parametrize(
+    "options", [{"eps": "auto"}, {"eps": "per-slab"}, {"eps": 0.002, "kernel": "ring"}]
+)
+def test_little_task_memory_means_more_slabs(spark, options):
+    df = spark.range(60_000).select(F.rand(1).alias("x"), F.rand(99).alias("y"))
+    with conf(spark, "spark.slabscan.taskMemory", "6m"):
+        assert slabscan.fit(df, ["x", "y"], min_pts=5, **options).summary.slabs >= 3
+
+
+def test_a_null_group_is_not_confused_with_a_missing_coordinate(spark):
+    df = spark.createDataFrame(
+        [(0, None, 0.0, 5.0), (1, 0, None, 5.0)], "id long, g long, x double, y double"
+    )
+    rows = slabscan.dbscan(df, ["x", "y"], eps=1, min_pts=1, group_by="g")
+    assert_rows(rows, [(0, 0), (1, None)], "id long, cluster long")
+
+
+@pytest.mark.parametrize("kind", ["timestamp_ntz", "string"])
+def test_the_sessions_time_zone_changes_no_label(spark, kind):
+    """New York's clocks skip from 02:00 to 03:00 that night."""
+    times = "('2025-03-09 02:30:00'), ('2025-03-09 03:30:00'), ('2025-03-09 03:30:59.5')"
+    df = spark.sql(f"SELECT cast(t AS {kind}) t FROM VALUES {times} AS times(t)")
+    with conf(spark, "spark.sql.session.timeZone", "America/New_York"):
+        found = slabscan.fit(df, "t", eps=60, min_pts=2)
+        assert [row.cluster for row in found.rows.orderBy("t").collect()] == [-1, 0, 0]
+        assert found.clusters.first().t_max == 1741491059.5
+
+
+def test_a_time_with_a_zone_keeps_it(spark):
+    times = ["2025-01-01T12:00:00+02:00", "2025-01-01 10:00:00Z", "2025-01-01 10:00", "2025-01-01"]
+    df = spark.createDataFrame(list(enumerate(times)), ["id", "t"])
+    with conf(spark, "spark.sql.session.timeZone", "Asia/Tokyo"):
+        assert labels_of(slabscan.dbscan(df, "t", eps=1, min_pts=3)).tolist() == [0, 0, 0, -1]
+
+
+def test_collated_groups_mean_the_same_everywhere(spark):
+    if spark.version < "4":
+        pytest.skip("collations came with Spark 4")
+    df = spark.range(4).selectExpr("id", "collate(if(id < 3, 'a', 'A'), 'UTF8_LCASE') g", "0 x")
+    found = slabscan.fit(df, "x", eps=1, min_pts=1, group_by="g")
+    assert found.summary.clusters == 2
+    assert sorted((row.g, row.size) for row in found.clusters.collect()) == [("A", 1), ("a", 3)]
+    assert labels_of(found.model.predict(df)).tolist() == [0] * 4
+
+
+def test_a_null_ml_vector_gets_null(spark):
+    df = spark.createDataFrame([(0, Vectors.dense(1, 2)), (1, None)], ["id", "v"])
+    rows = slabscan.dbscan(df, "v", eps=1, min_pts=1)
+    assert_rows(rows, [(0, 0), (1, None)], "id long, cluster long")
+
+
+def test_fit_and_dbscan_show_their_keywords():
+    for function in (slabscan.fit, slabscan.dbscan):
+        parameters = inspect.signature(function).parameters
+        assert list(parameters)[:4] == ["df", "columns", "eps", "min_pts"]
+        assert parameters["kernel"].default == "exact"
 
 
 def test_each_address_has_a_partition_of_its_own(spark):
     hashed = spark.createDataFrame(
-        [(n, _hashing_to(n)) for n in range(300)], "wanted int, address int"
+        [(n, address_of(n)) for n in range(300)], "wanted int, address int"
     )
     assert (
         hashed.repartition(37, "address")
@@ -315,19 +343,3 @@ def test_the_settings_are_left_as_found(spark):
     with pytest.raises(InputError):
         slabscan.dbscan(spark.sql("SELECT 'no' x"), "x", eps=2, min_pts=5)
     assert spark.sql("SET").collect() == before
-
-
-def test_the_cache_lives_as_long_as_anything_derived_from_the_result(spark, monkeypatch):
-    df, cached = frame(spark, POINTS)[0].repartition(3), []
-    persist = type(df).persist
-    monkeypatch.setattr(
-        type(df), "persist", lambda rows, level: cached.append(rows) or persist(rows, level)
-    )
-    derived = (
-        slabscan.dbscan(df, ["x0", "x1"], eps=2, min_pts=5, slabs=6).groupBy("cluster").count()
-    )
-    gc.collect()
-    assert any(rows.storageLevel.useDisk for rows in cached)
-    del derived
-    gc.collect()
-    assert not any(rows.storageLevel.useDisk for rows in cached)

@@ -137,7 +137,7 @@ def test_more_than_a_block_with_duplicates_and_gaps(
     command, read, monkeypatch, output, is_broadcast
 ):
     if not is_broadcast:
-        monkeypatch.setattr("slabscan.pipeline.attaching.MOST_BROADCAST_BYTES", 0)
+        monkeypatch.setattr("slabscan.rows.joined.MOST_BROADCAST_BYTES", 0)
     points = (blobs_in_noise(4, 1_100_000) * 20).round()
     points[::1000] = np.nan
     pq.write_table(pa.table(table(points)), "in.parquet", row_group_size=350_000)

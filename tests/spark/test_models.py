@@ -10,10 +10,12 @@ from pyspark.ml.feature import VectorAssembler
 
 import slabscan
 from slabscan.ml import DBSCAN
+from slabscan.points.table import Table
+from slabscan.progress import Progress
 
 from .. import oracle
 from ..scenes import blobs_in_noise, three_densities
-from .frames import assert_rows, frame, labels_of, table
+from .frames import assert_rows, conf, frame, labels_of, table
 
 POINTS = blobs_in_noise(5, 1500) * 0.9
 TRAINING, NEW = POINTS[:1000], POINTS[1000:]
@@ -26,11 +28,8 @@ def test_predict_against_the_oracle_in_several_slabs(spark, tmp_path, metric, ep
     df, columns = frame(spark, TRAINING)
     slabscan.fit(df, columns, eps=eps, min_pts=5, metric=metric).model.save(str(tmp_path / "m"))
     labels, is_core = oracle.dbscan(TRAINING, eps, 5, metric)
-    spark.conf.set("spark.slabscan.taskMemory", "200k")
-    try:
+    with conf(spark, "spark.slabscan.taskMemory", "200k"):
         found = slabscan.Model.load(spark, str(tmp_path / "m")).predict(frame(spark, POINTS)[0])
-    finally:
-        spark.conf.unset("spark.slabscan.taskMemory")
     assert_array_equal(
         labels_of(found), [*labels, *oracle.predict(NEW, TRAINING, labels, is_core, eps, metric)]
     )
@@ -96,9 +95,35 @@ def test_format_version_1_as_the_docs_give_it(spark, tmp_path):
         frame(spark, np.array([[2], [3], [48], [49]]))[0]
     )
     assert labels_of(found).tolist() == [0, -1, 1, -1]
+    # The row lies on the cut, so it has the larger Eps, and it is counted once.
+    pd.DataFrame({"x0": [26.0], "cluster": [7]}).to_parquet(tmp_path / "core_points/part-0.parquet")
+    on_the_cut = slabscan.Model.load(spark, str(tmp_path))._run(
+        Table(frame(spark, np.array([[20]]))[0]), None, None, "cluster", Progress()
+    )
+    assert (labels_of(on_the_cut.rows).tolist(), on_the_cut.totals.rows) == ([7], 1)
     Path(tmp_path / "settings/part-0.txt").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(slabscan.InputError, match="newer slabscan"):
         slabscan.Model.load(spark, str(tmp_path))
+
+
+@pytest.mark.parametrize("name", ["regions", "places"])
+def test_a_model_of_the_first_release_predicts_as_it_did(spark, name):
+    stored = Path(__file__).parent / "release_0_1_0"
+    rows = spark.read.parquet(str(stored / f"{name}.parquet"))
+    found = slabscan.Model.load(spark, str(stored / name)).predict(rows.drop("cluster"))
+    assert len(set(labels_of(rows))) > 3
+    assert_array_equal(labels_of(found), labels_of(rows))
+
+
+@pytest.mark.parametrize("small", ["model", "rows"])
+def test_only_one_side_is_small_enough_for_the_driver(spark, small):
+    model = slabscan.fit(*frame(spark, TRAINING), eps=1.5, min_pts=5).model
+    labels = oracle.dbscan(TRAINING, 1.5, 5)[0]
+    count = 1000 if small == "model" else 10
+    with conf(spark, "spark.slabscan.driverRows", 999 if small == "model" else 10):
+        assert_array_equal(
+            labels_of(model.predict(frame(spark, TRAINING[:count])[0])), labels[:count]
+        )
 
 
 def test_in_a_pipeline_that_saves_and_loads(spark, tmp_path):

@@ -1,0 +1,1 @@
+"""Spark itself: typed shuffles, caches, settings, resources and failures."""

@@ -1,0 +1,59 @@
+"""Turns the Spark failures whose cause we know into short errors."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from py4j.protocol import Py4JJavaError
+from pyarrow import ArrowException
+from pyspark.errors import PySparkException
+
+from ..errors import InputError, SlabscanError, root_cause
+
+SETUP_MARK = "[slabscan setup] "
+PARSE_ERROR_MARK = "[slabscan input]"
+CHANGED_INPUT = (
+    "The input has changed: it gave other rows when it was read again, so the labels no longer "
+    "fit. Cluster it again, from a saved copy if it keeps changing."
+)
+
+_INSTALL = "Install the same slabscan on every executor, or ship it with --archives."
+_KNOWN = (
+    (re.escape(SETUP_MARK) + r"(The driver has slabscan \d.*)", SlabscanError, rf"\1 {_INSTALL}"),
+    (
+        r"No module named '(slabscan|numba|numpy|pyarrow|pandas|filelock|rtree|scipy)'",
+        SlabscanError,
+        rf"An executor's Python has no \1. {_INSTALL}",
+    ),
+    (rf"(?s){re.escape(PARSE_ERROR_MARK)}(.*?){re.escape(PARSE_ERROR_MARK)}", InputError, r"\1"),
+    (re.escape(CHANGED_INPUT), InputError, CHANGED_INPUT),
+    (r"possible the underlying files have been updated", InputError, CHANGED_INPUT),
+    (
+        r"bigger than spark.driver.maxResultSize",
+        SlabscanError,
+        "There are more clusters than the driver may collect. Raise spark.driver.maxResultSize "
+        "and the driver's memory, or raise MinPts.",
+    ),
+)
+
+
+@contextmanager
+def blaming(subject: str) -> Iterator[None]:
+    """While a path or table is being opened, whatever Spark objects to is about that."""
+    try:
+        yield
+    except (PySparkException, Py4JJavaError, ArrowException) as error:
+        raise InputError(f"Cannot open {subject}: {root_cause(error)}") from error
+
+
+@contextmanager
+def explained_failures() -> Iterator[None]:
+    try:
+        yield
+    except SlabscanError:
+        raise
+    except Exception as error:
+        for pattern, kind, explanation in _KNOWN:
+            if match := re.search(pattern, str(error)):
+                raise kind(match.expand(explanation)) from None
+        raise

@@ -1,0 +1,110 @@
+"""Records as Spark rows: one pickled object to a row."""
+
+import io
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..errors import SlabscanError
+from .shuffle import Checksum
+
+ArrowBatches = Iterator[pa.RecordBatch]
+
+SCHEMA = "kind string, address int, checksum long, body binary"
+BATCH_BYTES = 1 << 18
+_LEAST_RUN = 16  # on average
+
+
+class Failure(NamedTuple):
+    """An error of ours on its way to the driver. Raised in a task, it would only cause retries."""
+
+    error: SlabscanError
+
+
+def run_task(task: Callable[[Any], Iterable[object]], task_input: Any) -> ArrowBatches:
+    """What the task yields, as rows."""
+    try:
+        yield from to_rows(task(task_input))
+    except SlabscanError as error:
+        yield from to_rows([Failure(error)])
+
+
+def to_rows(records: Iterable[object]) -> ArrowBatches:
+    bodies, rows = io.BytesIO(), []
+    for record in records:
+        _Pickler(bodies, protocol=5).dump(record)
+        address = address_of(int(getattr(record, "partition", 0)))
+        checksum = record.value if isinstance(record, Checksum) else None
+        rows.append((type(record).__name__, address, checksum, bodies.tell()))
+        if bodies.tell() > BATCH_BYTES:
+            yield _as_batch(bodies, rows)
+            bodies, rows = io.BytesIO(), []
+    if rows:
+        yield _as_batch(bodies, rows)
+
+
+def from_rows(batches: ArrowBatches) -> Iterator[Any]:
+    for batch in batches:
+        for body in batch["body"]:
+            yield from_body(body.as_buffer())
+
+
+def from_body(body: Any) -> Any:
+    record = pickle.loads(body)
+    if isinstance(record, Failure):
+        raise record.error
+    return record
+
+
+class _Pickler(pickle.Pickler):
+    """Stores long runs of equal numbers, such as the buckets of consecutive rows, by their length.
+
+    Each byte of a record is copied about ten times on its way through the JVM.
+    """
+
+    def reducer_override(self, value: Any) -> Any:
+        is_array = isinstance(value, np.ndarray) and value.ndim == 1
+        if not (is_array and value.dtype in (np.int16, np.int32) and len(value) > _LEAST_RUN):
+            return NotImplemented
+        changes = value[1:] != value[:-1]
+        if np.count_nonzero(changes) > len(value) // _LEAST_RUN:
+            return NotImplemented
+        starts = np.concatenate([[0], np.flatnonzero(changes) + 1])
+        return np.repeat, (value[starts], np.diff(starts, append=len(value)))
+
+
+def _as_batch(bodies: io.BytesIO, rows: list[tuple[str, int, int | None, int]]) -> pa.RecordBatch:
+    kinds, addresses, checksums, ends = zip(*rows, strict=True)
+    buffers = [None, pa.py_buffer(np.array([0, *ends], np.int32)), pa.py_buffer(bodies.getbuffer())]
+    columns = {
+        "kind": pa.array(kinds, pa.string()),
+        "address": pa.array(addresses, pa.int32()),
+        "checksum": pa.array(checksums, pa.int64()),
+        "body": pa.Array.from_buffers(pa.binary(), len(rows), buffers),
+    }
+    return pa.RecordBatch.from_pydict(columns)
+
+
+@cache
+def address_of(partition: int) -> int:
+    """The int that Spark's partitioner (Murmur3, seed 42) hashes to this partition.
+
+    Plain slab numbers would collide, and leave some tasks two slabs and others none.
+    """
+    size = 2**32
+
+    def divided(value: int, factor: int) -> int:
+        return value * pow(factor, -1, size) % size
+
+    def rotated_right(value: int, bits: int) -> int:
+        return (value >> bits | value << 32 - bits) % size
+
+    state = divided(partition ^ partition >> 16, 0xC2B2AE35)
+    state = divided(state ^ state >> 13 ^ state >> 26, 0x85EBCA6B)
+    state = rotated_right(divided((state ^ state >> 16 ^ 4) - 0xE6546B64, 5), 13) ^ 42
+    value = divided(rotated_right(divided(state, 0x1B873593), 15), 0xCC9E2D51)
+    return value - size * (value >= size // 2)

@@ -1,0 +1,115 @@
+"""DBSCAN on one slab, and what the merge must know about the slab's boundary."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine.resources import task_threads
+from ..local_clustering.eps.k_distance import Neighbours, gather_neighbours
+from ..local_clustering.labelling import cluster_slab
+from ..local_clustering.slab import Kernel, LocalClusters, Slab
+from ..rows.labels import Codes, encode
+from ..space import units_per_weight
+from .boundary import BoundaryContacts, BoundaryReport, SharedPoints
+from .curve import Curve
+from .ship import OVERLAP
+from .slab_task import SlabLabels, SlabPoints, SlabTask
+
+
+class ClusterDetails(NamedTuple):
+    smallest: NDArray[np.float64]  # by local cluster: its smallest core point
+    sizes: NDArray[np.int64]  # by local cluster: its rows that no other slab sees
+    rows: int  # that the slab owns
+    overlap: int  # rows
+    shared: int  # points that it owns and other slabs see too
+    queries: int
+    seconds: float
+    curve: Curve | None
+
+
+@dataclass(frozen=True)
+class ClusterTask(SlabTask):
+    kernel: Kernel
+    min_pts: int
+    probes: NDArray[np.float64] | None = None  # to measure the k-distance at, on the way
+
+    def label(self, slab: SlabPoints) -> SlabLabels:
+        started = time.perf_counter()
+        overlap, shared = np.flatnonzero(slab.roles == OVERLAP), np.flatnonzero(slab.roles > 0)
+        owners = np.full(len(slab.roles), slab.number, np.int32)
+        owners[overlap] = self.plan.owners(slab.points[overlap])
+        local = cluster_slab(self._for_kernel(slab, owners), self.kernel)
+        codes, copies = encode(local.labels, local.is_core), slab.batch.rows_per_point
+        details = ClusterDetails(
+            smallest=self._sort_keys(local),
+            sizes=_sizes(local, copies * (slab.roles == 0)),
+            rows=int(copies.sum() - copies[overlap].sum()),
+            overlap=int(copies[overlap].sum()),
+            shared=len(shared),
+            queries=local.queries,
+            seconds=time.perf_counter() - started,
+            curve=self._curve(slab),
+        )
+        return SlabLabels(codes, details, tuple(_boundary(slab, local, codes, owners)))
+
+    def _for_kernel(self, slab: SlabPoints, owners: NDArray[np.int32]) -> Slab:
+        eps, weights = self.plan.eps, slab.batch.weights
+        return Slab(
+            points=slab.points,
+            eps=float(eps[slab.number]),
+            min_pts=self.min_pts * (1 if weights is None else units_per_weight(self.min_pts)),
+            norm=self.space.norm,
+            weights=slab.batch.copies if weights is None else weights,
+            owned=slab.roles != OVERLAP if len(eps) > 1 else None,
+            owner_eps=eps[owners] if np.ptp(eps) else None,
+            group_axes=self.space.group_axes,
+            threads=task_threads(self.threads),
+        )
+
+    def _sort_keys(self, local: LocalClusters) -> NDArray[np.float64]:
+        """A lone slab's clusters are in order already, so the driver needs only their groups."""
+        is_alone = self.plan.slab_count == 1
+        return local.smallest[:, : self.space.group_axes] if is_alone else local.smallest
+
+    def _curve(self, slab: SlabPoints) -> Curve | None:
+        if self.probes is None:
+            return None
+        probes, norm = self.probes[self.plan.owners(self.probes) == slab.number], self.space.norm
+        found, threads = Neighbours.none(len(probes), self.min_pts), task_threads(self.threads)
+        gather_neighbours(found, probes, slab.points, slab.batch.rows_per_point, norm, threads)
+        return Curve.of(probes, found.k_distances(norm))
+
+
+def _sizes(local: LocalClusters, copies: NDArray[np.float64]) -> NDArray[np.int64]:
+    return np.bincount(local.labels + 1, copies, len(local.smallest) + 1)[1:].astype(np.int64)
+
+
+def _boundary(
+    slab: SlabPoints, local: LocalClusters, codes: Codes, owners: NDArray[np.int32]
+) -> Iterator[BoundaryReport]:
+    """A report for each owner of a point that this slab does not have to itself."""
+    is_boundary, coordinates = slab.roles != 0, slab.batch.coordinates
+    boundary, borders = np.flatnonzero(is_boundary), local.borders
+    near_boundary = np.flatnonzero(is_boundary[borders.rows])
+    for owner in np.unique(owners[boundary]).tolist():
+        theirs, is_own = boundary[owners[boundary] == owner], owner == slab.number
+        cores = theirs[local.is_core[theirs] & (not is_own)]
+        touching = local.contacts[owners[local.contacts[:, 0]] == owner]
+        rows, nearest, distances = (
+            values[near_boundary[owners[borders.rows[near_boundary]] == owner]]
+            for values in borders
+        )
+        contacts = BoundaryContacts(
+            points=coordinates[np.concatenate([cores, touching[:, 0]])],
+            clusters=np.concatenate([local.labels[cores], touching[:, 1]]).astype(np.int32),
+            borders=coordinates[rows],
+            border_clusters=local.labels[rows].astype(np.int32),
+            border_distances=distances,
+            border_cores=slab.points[nearest],
+        )
+        shared = SharedPoints(slab.batch.take(theirs), codes[theirs]) if is_own else None
+        yield BoundaryReport(owner, slab.number, contacts, shared)

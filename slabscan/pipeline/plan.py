@@ -1,0 +1,166 @@
+"""Decides the slabs, from the sample and from what the cluster has to offer."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine.resources import TASK_MEMORY_SETTING, Resources
+from ..errors import PartitioningError
+from ..local_clustering.kernels import KERNELS
+from ..local_clustering.pairs.products import LEAST_DIMENSIONS, suits_products
+from ..partitioning.plan import Leaf, Node, Plan
+from ..partitioning.planner import NoBalancedCuts, Planner, TooDense
+from ..progress import Progress
+from ..rows.access import RowAccess
+from ..settings import PER_SLAB, Settings
+from ..space import Space
+from .choosing_eps import auto_eps, density_regions, with_own_eps
+from .curve import Curve, measure_curve
+from .sample import Sample
+
+SLAB_POINTS = 2_000_000
+SLAB_VALUES = 16_000_000
+# Below this, one task with all its executor's threads is quicker than cutting and merging.
+LEAST_POINTS_TO_SHARE = 200_000
+# An Arrow batch holds 2 GiB, and only Spark 4 cuts a slab of vectors into several.
+MOST_SHIPPED_BYTES = 1_800_000_000
+_AXES_EXPLAINED = 8
+# Points squared times dimensions that a core gets through in a second, at worst.
+PRODUCT_RATE, TREE_RATE = 8e10, 1e10
+LONG_RUN_SECONDS = 60
+
+
+def make_plan(
+    access: RowAccess,
+    space: Space,
+    sample: Sample,
+    settings: Settings,
+    resources: Resources,
+    progress: Progress,
+) -> tuple[Plan, Curve | None]:
+    """Also the k-distance curve, if Eps had to be read off it."""
+    kernel = KERNELS[settings.kernel]
+    needs_curve = isinstance(settings.eps, str) and len(sample.points)
+    curve = measure_curve(access, space, sample, settings.min_pts) if needs_curve else None
+    planning = Planning(
+        sample, space, access.reader.is_array, resources, kernel.overlap, settings.max_attempts
+    )
+    # Size slabs by the executor count only for the exact kernel: the other kernels' labels depend
+    # on the cuts. Under per-slab, the slabs are the regions that the user is shown.
+    suit_cluster = kernel.is_exact and settings.eps != PER_SLAB and not access.is_on_driver
+    plan = planning.for_clustering(settings, curve, suit_cluster)
+    if warning := planning.warning_of_long_run(plan):
+        progress.say(warning)
+    return plan, curve
+
+
+@dataclass(frozen=True)
+class Planning:
+    sample: Sample
+    space: Space
+    is_array: bool
+    resources: Resources
+    overlap: float = 1
+    max_attempts: int | None = None
+
+    def for_clustering(self, settings: Settings, curve: Curve | None, suit_cluster: bool) -> Plan:
+        space = self.space
+        if not isinstance(settings.eps, str):
+            eps = space.embed_eps(settings.eps)
+        elif curve:
+            eps = auto_eps(curve.distances, space)
+        else:
+            eps = 1.0  # with no rows, any Eps will do
+        regions: Node = Leaf(eps)
+        if settings.slabs and len(self.sample.points):
+            regions = self._exactly(settings.slabs, eps)
+        if curve and settings.eps == PER_SLAB:
+            regions = (
+                with_own_eps(regions, curve, space, eps)
+                if settings.slabs
+                else density_regions(curve, space, settings.min_pts)
+            )
+        if settings.slabs:
+            self._check_fit(Plan(regions, self.overlap))
+            return Plan(regions, self.overlap)
+        return self.by_size(regions, suit_cluster)
+
+    def by_size(self, regions: Node, suit_cluster: bool) -> Plan:
+        """Cut the regions into slabs that fit a task, and that keep every core busy."""
+        load = float(self.sample.work.sum())
+        most_values = SLAB_VALUES / self.sample.points.shape[1]
+        target = min(SLAB_POINTS, most_values, self._capacity / 2)
+        if suit_cluster and load > min(LEAST_POINTS_TO_SHARE, self._capacity):
+            cores = min(self.resources.cores, math.ceil(2 * load / LEAST_POINTS_TO_SHARE))
+            waves = math.ceil(load / target / cores)
+            target = load / (waves * cores)
+        try:
+            return self._planner(self.sample.work).by_size(regions, target, self._capacity)
+        except TooDense as spot:
+            raise PartitioningError(
+                f"About {spot.load:,.0f} points around {self.space.describe(spot.centre)} "
+                f"lie too close for any cut to split them, and one task holds {self._capacity:,}. "
+                f"Lower Eps, or give the executors more memory and set {TASK_MEMORY_SETTING}."
+            ) from None
+
+    def warning_of_long_run(self, plan: Plan) -> str | None:
+        """In many dimensions no index helps, and a slab's time goes with the square of its size."""
+        dimensions, space = len(self.space.names), self.space
+        if dimensions < LEAST_DIMENSIONS or space.group_axes:
+            return None
+        load = max(self._loads(plan).values(), default=0)
+        has_products = suits_products(self.sample.points, 0, space.norm)
+        seconds = load**2 * dimensions / (PRODUCT_RATE if has_products else TREE_RATE)
+        if seconds < LONG_RUN_SECONDS:
+            return None
+        return (
+            f"A slab has about {load:,.0f} points in {dimensions} dimensions, where every pair may "
+            f"have to be compared. That takes up to {seconds / 60:,.0f} core-minute(s), and less "
+            "with a small Eps."
+        )
+
+    def _loads(self, plan: Plan) -> dict[int, float]:
+        routes = plan.route(self.sample.points)
+        return {slab: self.sample.work[np.concatenate(members)].sum() for slab, members in routes}
+
+    def _exactly(self, slabs: int, eps: float) -> Node:
+        rows = self.sample.copies
+        if not self.sample.is_everything:
+            # A much repeated point that was drawn says little about those that were not.
+            rows = np.minimum(rows, max(1, rows.sum() / slabs / 16))
+        try:
+            return self._planner(rows).exactly(slabs, eps).root
+        except NoBalancedCuts as failure:
+            names = self.space.axis_names
+            reasons = [f"\n  {names[axis]}: {why}" for axis, why in failure.obstacles.items()]
+            raise PartitioningError(
+                f"No axis gives {slabs} balanced slabs, after {len(reasons)} attempt(s):"
+                + "".join(reasons[:_AXES_EXPLAINED])
+                + "\n  ..." * (len(reasons) > _AXES_EXPLAINED)
+                + f"\n--slabs {failure.workable} would work, or leave --slabs out."
+            ) from None
+
+    def _check_fit(self, plan: Plan) -> None:
+        for slab, load in self._loads(plan).items():
+            if load > self._capacity:
+                raise PartitioningError(
+                    f"Slab {slab} would get about {load:,.0f} points, and one task holds "
+                    f"{self._capacity:,}. Raise --slabs, or leave it out."
+                )
+
+    def _planner(self, weights: NDArray[np.float64]) -> Planner:
+        space = self.space
+        axes = [0] * bool(space.group_axes) + list(range(space.group_axes, len(space.axis_names)))
+        return Planner(self.sample.points, weights, axes, self.max_attempts, self.overlap)
+
+    @cached_property
+    def _capacity(self) -> int:
+        """The most points that one task can hold."""
+        shipped = 8 * self.sample.points.shape[1] + 32
+        in_memory = self.resources.task_memory // (3 * shipped + 32)
+        if self.is_array and self.resources.spark.version >= "4":
+            return in_memory
+        return min(in_memory, MOST_SHIPPED_BYTES // shipped)

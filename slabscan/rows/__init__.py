@@ -1,0 +1,1 @@
+"""How points leave a table, and how their labels return to its rows."""

@@ -1,0 +1,138 @@
+"""Row access through Spark, for any DataFrame.
+
+Only the points go to Python. Their labels come back as lookup tables, one for each bucket of rows,
+and a join gives each row the table of its bucket. The two ways differ in what makes a bucket.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from ..engine.caches import Caches
+from ..engine.failures import CHANGED_INPUT, explained_failures
+from ..engine.records import ArrowBatches
+from ..engine.resources import Resources
+from ..engine.session import SMALL_BATCHES, arrow_batch_bytes
+from ..engine.shuffle import Stage
+from ..engine.spark_shuffle import SparkStage
+from ..files.outputs import Output
+from ..files.writing import write_rows
+from ..points.columns import PointColumns
+from ..points.reader import BATCH_ROWS, KEY
+from . import lookup_table
+from .access import RowAccess
+from .labels import LabelColumn, Labelling, LabelPartitioner
+
+ROWS_PER_BUCKET = 4096
+# A broadcast is held several times over on its way.
+HEAP_PER_BROADCAST_BYTE = 8
+MOST_BROADCAST_BYTES = 1 << 30
+
+
+class JoinedAccess(RowAccess):
+    def __init__(
+        self, columns: PointColumns, rows: int, resources: Resources, output: Output | None
+    ) -> None:
+        self.reader, self.rows = columns.reader, rows
+        self.partitioner = LabelPartitioner.for_rows(rows, resources.cores)
+        self._columns, self._resources, self._output = columns, resources, output
+        self._points = columns.points
+        if KEY not in self._points.columns:  # a model's core points have their cluster for a key
+            self._points = self._points.withColumn(KEY, self._bucket(self._points))
+        self._points.schema  # noqa: B018 (Spark Connect analyses the plan only when asked)
+
+    @abstractmethod
+    def _bucket_hash(self, rows: DataFrame) -> Column:
+        """It must be the same whenever a row is read, or else the row is taken to have changed."""
+
+    def scan_arrow(self, task: Callable[[ArrowBatches], Iterable[object]], one_in: int) -> Stage:
+        points = self._points
+        if one_in > 1:
+            points = points.where(f"{self._columns.fingerprint} % {one_in} = 0")
+        return SparkStage.on_rows(points, task)
+
+    def collect_arrow(self) -> list[pa.RecordBatch]:
+        with explained_failures():
+            return self._points.toArrow().to_batches()
+
+    def label(
+        self, labelling: Labelling, columns: dict[str, LabelColumn], caches: Caches
+    ) -> DataFrame:
+        build = partial(lookup_table.build_tables, self.partitioner, labelling.final_codes)
+        tables = labelling.labels.to_frame(
+            self._resources.spark, self.partitioner.partitions, build, lookup_table.SCHEMA
+        )
+        output = self._output
+        with arrow_batch_bytes(self._resources.spark, SMALL_BATCHES), explained_failures():
+            # Parquet that has been written is read back, so there the tables are used only once.
+            if (output is None or output.is_file) and not tables.isLocal():
+                caches.materialise(tables)
+            rows = self._join(tables, columns, in_order=output is not None and output.is_file)
+            return rows if output is None else write_rows(rows, output, labelling.rows)
+
+    def _bucket(self, rows: DataFrame) -> Column:
+        return F.pmod(self._bucket_hash(rows), self.rows // ROWS_PER_BUCKET + 1).cast("int")
+
+    def _join(
+        self, tables: DataFrame, columns: dict[str, LabelColumn], in_order: bool = False
+    ) -> DataFrame:
+        rows = self._columns.rows.withColumns(
+            {
+                "bucket": self._bucket(self._columns.rows),
+                "fingerprint": F.expr(self._columns.fingerprint),
+            }
+        )
+        needs_sorting = in_order and not self._can_broadcast
+        if needs_sorting:
+            rows = rows.withColumn("place", F.monotonically_increasing_id())
+        method = "broadcast" if self._can_broadcast else "shuffle_hash"
+        joined = lookup_table.with_codes(rows.join(tables.hint(method), "bucket", "left"))
+        # Only a row with a missing coordinate may go without a label.
+        checked = (
+            f"CASE WHEN code IS NOT NULL THEN code WHEN {self._columns.is_missing} THEN NULL "
+            f"ELSE raise_error('{CHANGED_INPUT}') END AS code"
+        )
+        theirs = self._columns.users_columns
+        coded = joined.selectExpr(*theirs, checked, *["place"] * needs_sorting)
+        if needs_sorting:
+            coded = coded.orderBy("place")
+        ours = [
+            f"cast({column.sql} AS {column.spark_type.simpleString()})"
+            for column in columns.values()
+        ]
+        return coded.selectExpr(*theirs, *ours).toDF(*self._columns.table.columns, *columns)
+
+    @cached_property
+    def _can_broadcast(self) -> bool:
+        room = min(self._resources.heap // HEAP_PER_BROADCAST_BYTE, MOST_BROADCAST_BYTES)
+        return self.rows * lookup_table.BYTES_PER_LABEL <= room
+
+
+class ByCoordinates(JoinedAccess):
+    """A row's bucket follows from its coordinates, so nothing rests on where the row comes from."""
+
+    name = "joined by coordinates"
+
+    def _bucket_hash(self, rows: DataFrame) -> Column:
+        # The salt makes this hash independent of the fingerprint.
+        return F.xxhash64(F.lit(1), *self.reader.group_columns, *self.reader.coordinate_columns)
+
+
+class ByPosition(JoinedAccess):
+    """Rows that are stored together share a bucket, whose table stays in the processor's cache.
+
+    The position is the row's number in its Parquet file, whichever way Spark splits the files.
+    """
+
+    name = "joined by position"
+
+    def _bucket_hash(self, rows: DataFrame) -> Column:
+        # Only Spark 4 can choose between the metadata of a join's two sides.
+        has_choice = hasattr(DataFrame, "metadataColumn")
+        stored = rows.metadataColumn("_metadata") if has_choice else F.col("_metadata")
+        block = F.shiftright(stored["row_index"], BATCH_ROWS.bit_length() - 1)
+        return F.xxhash64(stored["file_path"], block)
