@@ -16,6 +16,11 @@ CHANGED_INPUT = (
     "The input has changed: it gave other rows when it was read again, so the labels no longer "
     "fit. Cluster it again, from a saved copy if it keeps changing."
 )
+# About one in 100,000 runs on ten billion rows will meet this.
+HASH_COLLISION = (
+    "Two points with different labels have the same 64-bit hash. Name the columns in another "
+    "order, which gives other hashes."
+)
 
 _INSTALL = "Install the same slabscan on every executor, or ship it with --archives."
 _KNOWN = (
@@ -27,6 +32,7 @@ _KNOWN = (
     ),
     (rf"(?s){re.escape(PARSE_ERROR_MARK)}(.*?){re.escape(PARSE_ERROR_MARK)}", InputError, r"\1"),
     (re.escape(CHANGED_INPUT), InputError, CHANGED_INPUT),
+    (re.escape(HASH_COLLISION), SlabscanError, HASH_COLLISION),
     (r"possible the underlying files have been updated", InputError, CHANGED_INPUT),
     (
         r"bigger than spark.driver.maxResultSize",

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..engine.failures import CHANGED_INPUT
-from ..errors import InputError
+from ..engine.failures import CHANGED_INPUT, HASH_COLLISION
+from ..errors import InputError, SlabscanError
 from ..local_clustering.arrays.duplicates import distinct_rows
 from ..points.fingerprints import fingerprints_of
 from .arrow_reading import ParquetParts
-from .labels import Buckets, Codes, FingerprintCollision, LabelColumn, Labels
+from .labels import Buckets, Codes, LabelColumn, Labels
 from .parquet_writer import write_parquet
 
 
@@ -68,5 +68,5 @@ def _look_up(wanted: NDArray[np.int64], bucket: int, buckets: Buckets) -> Codes:
         raise InputError(CHANGED_INPUT)
     found = codes.take(firsts).take(places)
     if not np.array_equal(found[: len(known)], codes):
-        raise FingerprintCollision
+        raise SlabscanError(HASH_COLLISION)
     return found[len(known) :]

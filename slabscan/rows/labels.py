@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from pyspark.sql.types import BooleanType, DataType, LongType
 
 from ..engine.shuffle import Shuffle
-from ..errors import SlabscanError
 from ..local_clustering.machine.compiled import compiled
 
 # A code is twice the cluster, plus one for a core point.
@@ -116,16 +115,6 @@ class Labelling(NamedTuple):
     labels: Shuffle[Labels]
     final_codes: Callable[[Labels], Codes]  # from the slabs' own cluster numbers to the final ones
     rows: int  # of the input, including those with a missing coordinate
-
-
-class FingerprintCollision(SlabscanError):
-    """About one in 100,000 runs on ten billion rows will meet one."""
-
-    def __init__(self, *_: object) -> None:
-        super().__init__(
-            "Two points with different labels have the same 64-bit hash. Name the columns in "
-            "another order, which gives other hashes."
-        )
 
 
 NO_BUCKETS = Buckets(

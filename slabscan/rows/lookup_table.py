@@ -14,9 +14,11 @@ from numpy.typing import NDArray
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
+from ..engine.failures import HASH_COLLISION
 from ..engine.records import ArrowBatches
+from ..errors import SlabscanError
 from ..local_clustering.machine.compiled import as_index, compiled, inlined
-from .labels import NOISE, Buckets, Codes, FingerprintCollision, LabelPartitioner, Labels
+from .labels import NOISE, Buckets, Codes, LabelPartitioner, Labels
 
 SCHEMA = T.StructType(
     [
@@ -30,21 +32,23 @@ BYTES_PER_LABEL = 11
 _LABELS_PER_CELL, _LABELS_PER_SPARE_SLOT = 2, 4
 _LARGE_CELL, _MOST_PILOTS = 5, 2**15
 # Odd, and small enough that no product overflows, which Spark would treat as an error.
-_LOW_FACTOR, _HIGH_FACTOR = 0x278DDE6D, 0x6A09
+_PILOT_FACTOR, _LOW_FACTOR, _HIGH_FACTOR = 0x9E3779B9, 0x278DDE6D, 0x3504F333
 _LOW_BITS = 2**32 - 1
 _FREE = NOISE - 1
 
 
 def with_codes(joined: DataFrame) -> DataFrame:
     """Takes rows with `fingerprint` and their bucket. Adds `code`, null where there is none."""
-    low, high = f"(fingerprint & {_LOW_BITS})", "(shiftrightunsigned(fingerprint, 32) | 1)"
+    low, high = f"(fingerprint & {_LOW_BITS})", "shiftrightunsigned(fingerprint, 32)"
     pilot = f"pilots[cast(shiftright({low} * size(pilots), 32) AS int)]"
-    mixed = f"(({low} * {_LOW_FACTOR} + {high} * {pilot} * {_HIGH_FACTOR}) & {_LOW_BITS})"
+    mixed = f"((({low} ^ salt) * {_LOW_FACTOR} + ({high} ^ salt) * {_HIGH_FACTOR}) & {_LOW_BITS})"
     slot = f"cast(shiftright({mixed} * size(slots), 32) AS int)"
     code = "cast(shiftright(shiftleft(slot, 32), 32) AS int)"
     is_proven = f"shiftright(slot ^ fingerprint, 32) = 0 AND {code} != {_FREE}"
-    return joined.selectExpr("*", f"slots[{slot}] AS slot").selectExpr(
-        "*", f"if({is_proven}, {code}, NULL) AS code"
+    return (
+        joined.selectExpr("*", f"({pilot} * {_PILOT_FACTOR}) & {_LOW_BITS} AS salt")
+        .selectExpr("*", f"slots[{slot}] AS slot")
+        .selectExpr("*", f"if({is_proven}, {code}, NULL) AS code")
     )
 
 
@@ -56,7 +60,7 @@ def build_tables(
         return
     tables = _empty_tables(np.diff(buckets.offsets))
     if not _fill_tables(buckets, tables, _Cells.for_labels(int(np.diff(buckets.offsets).max()))):
-        raise FingerprintCollision
+        raise SlabscanError(HASH_COLLISION)
     pilots = _as_lists(tables.pilot_offsets, tables.pilots)
     slots = _as_lists(tables.slot_offsets, tables.slots)
     yield pa.record_batch([pa.array(buckets.numbers), pilots, slots], SCHEMA.names)
@@ -174,7 +178,8 @@ def _cell(fingerprint: int, count: int) -> np.uintp:
 
 @inlined
 def _slot(fingerprint: int, pilot: int, slots: NDArray) -> np.uintp:
-    """As in `with_codes`."""
-    low, high = fingerprint & _LOW_BITS, fingerprint >> 32 & _LOW_BITS | 1
-    mixed = (low * _LOW_FACTOR + high * pilot * _HIGH_FACTOR) & _LOW_BITS
+    """As in `with_codes`. With sums and products alone, a few fingerprints would never move."""
+    low, high = fingerprint & _LOW_BITS, fingerprint >> 32 & _LOW_BITS
+    salt = pilot * _PILOT_FACTOR & _LOW_BITS
+    mixed = ((low ^ salt) * _LOW_FACTOR + (high ^ salt) * _HIGH_FACTOR) & _LOW_BITS
     return np.uintp(mixed * len(slots) >> 32)

@@ -15,7 +15,7 @@ import slabscan
 from slabscan.engine.session import is_classic
 from slabscan.points.fingerprints import fingerprint_sql, fingerprints_of
 from slabscan.rows import lookup_table
-from slabscan.rows.labels import FingerprintCollision, LabelPartitioner, Labels
+from slabscan.rows.labels import LabelPartitioner, Labels
 
 from .. import oracle
 from ..scenes import blobs_in_noise
@@ -87,8 +87,20 @@ def test_a_lookup_table_finds_each_of_its_labels_and_no_other(spark):
     assert found.where("code <=> right").count() == 2 * len(known)
 
 
+@pytest.mark.parametrize("step", [1, 2**16, 2**32, 2**48, 0x9E3779B9])
+def test_fingerprints_with_a_pattern_find_slots_too(step):
+    """Among billions of random fingerprints, every pattern occurs in a few."""
+    random = np.random.default_rng(0).integers(-(2**63), 2**63, (50, 1000))
+    random[:, :3] = (
+        (np.arange(150, dtype=np.uint64) * np.uint64(step)).view(np.int64).reshape(50, 3)
+    )
+    tables = tables_of(np.arange(50).repeat(1000), random.ravel(), np.arange(50_000))
+    codes = tables["slots"].combine_chunks().flatten().to_numpy().astype(np.int32)
+    assert sorted(codes[codes >= 0]) == list(range(50_000))
+
+
 def test_one_fingerprint_with_two_labels_is_an_error():
-    with pytest.raises(FingerprintCollision):
+    with pytest.raises(slabscan.SlabscanError, match="same 64-bit hash"):
         tables_of(np.zeros(2), np.array([5, 5]), np.array([0, 2]))
 
 
