@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..local_clustering.arrays.order import lexicographic_order
 from ..points.batch import PointBatch, concatenate
-from ..rows.access import RowAccess
+from ..rows.access import BLOCK_ROWS, RowAccess
 from ..space import Space
 
 LEAST_POINTS = 50_000
@@ -50,7 +50,8 @@ def draw_sample(access: RowAccess, space: Space, slabs: int | None = None) -> Sa
     order = lexicographic_order(points)
     copies = drawn.rows_per_point[order]
     # Many copies of a point travel as one point for each batch.
-    work = np.minimum(copies, math.ceil(access.rows / access.reader.batch_rows)) * one_in
+    batches = math.ceil(access.rows / min(access.reader.batch_rows, BLOCK_ROWS))
+    work = np.minimum(copies, batches) * one_in
     return Sample(points[order], copies, work, one_in == 1)
 
 

@@ -17,6 +17,9 @@ from ..points.fingerprints import fingerprints_of
 from ..points.reader import PointReader
 from .labels import LabelColumn, Labelling, LabelPartitioner
 
+# Copies of a point within a block of this many rows have one key, and so can travel as one point.
+BLOCK_ROWS = 1 << 13
+
 ScanTask = Callable[[Iterator[PointBatch]], Iterable[object]]
 
 
@@ -30,7 +33,7 @@ class RowAccess(ABC):
     def scan(self, task: ScanTask, one_in: int = 1) -> Stage:
         """Give the points to the task, partition by partition.
 
-        With `one_in`, only the points whose fingerprint is a multiple of it.
+        With `one_in`, only the points whose fingerprint is a multiple of it, and with any keys.
         """
         return self.scan_arrow(partial(_read_points, self.reader, one_in, task), one_in)
 

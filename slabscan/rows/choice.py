@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from ..engine.caches import Caches
 from ..engine.failures import explained_failures
-from ..engine.query_plan import QueryPlan, optimised
+from ..engine.query_plan import QueryPlan, in_any_order, optimised
 from ..engine.resources import Resources, machine_memory
 from ..engine.session import (
     SMALL_BATCHES,
@@ -71,21 +71,24 @@ def _through_spark(
     few_rows: int,
     caches: Caches,
 ) -> RowAccess:
-    plan = QueryPlan.of(columns.points)
+    points, plan = columns.points, QueryPlan.of(columns.points)
+    has_positions = plan.is_cheap_to_repeat and plan.streams_parquet
+    if plan.only_reorders and not plan.is_cheap_to_repeat:
+        points = in_any_order(points)
+        plan = QueryPlan.of(points)
     if not plan.is_cheap_to_repeat:
-        caches.keep(columns.points, StorageLevel.DISK_ONLY)
+        caches.keep(points, StorageLevel.DISK_ONLY)
     with explained_failures():
-        rows = columns.points.count()
+        rows = points.count()
     # The labels of few rows fit the processor's cache in any order.
-    if rows > few_rows and plan.is_cheap_to_repeat and plan.streams_parquet:
+    if has_positions and rows > few_rows:
         with suppress(AnalysisException):
-            return ByPosition(columns, rows, resources, output)
+            return ByPosition(columns, points, rows, resources, output)
         # A view, or a join on column names, hides the files' metadata until it is optimised away.
         with suppress(AnalysisException):
-            return ByPosition(
-                replace(columns, rows=optimised(columns.rows)), rows, resources, output
-            )
-    return ByCoordinates(columns, rows, resources, output)
+            inlined = replace(columns, rows=optimised(columns.rows))
+            return ByPosition(inlined, inlined.points, rows, resources, output)
+    return ByCoordinates(columns, points, rows, resources, output)
 
 
 def _most_rows_for_driver(spark: SparkSession, dimensions: int) -> int:

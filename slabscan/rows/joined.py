@@ -22,12 +22,12 @@ from ..engine.spark_shuffle import SparkStage
 from ..files.outputs import Output
 from ..files.writing import write_rows
 from ..points.columns import PointColumns
-from ..points.reader import BATCH_ROWS, KEY
+from ..points.reader import KEY
 from . import lookup_table
-from .access import RowAccess
+from .access import BLOCK_ROWS, RowAccess
 from .labels import LabelColumn, Labelling, LabelPartitioner
 
-ROWS_PER_BUCKET = 4096
+ROWS_PER_BUCKET = 2048
 # A broadcast is held several times over on its way.
 HEAP_PER_BROADCAST_BYTE = 8
 MOST_BROADCAST_BYTES = 1 << 30
@@ -35,14 +35,22 @@ MOST_BROADCAST_BYTES = 1 << 30
 
 class JoinedAccess(RowAccess):
     def __init__(
-        self, columns: PointColumns, rows: int, resources: Resources, output: Output | None
+        self,
+        columns: PointColumns,
+        points: DataFrame,
+        rows: int,
+        resources: Resources,
+        output: Output | None,
     ) -> None:
+        """`points` has the rows of `columns.points`, perhaps from a quicker plan."""
         self.reader, self.rows = columns.reader, rows
         self.partitioner = LabelPartitioner.for_rows(rows, resources.cores)
         self._columns, self._resources, self._output = columns, resources, output
-        self._points = columns.points
-        if KEY not in self._points.columns:  # a model's core points have their cluster for a key
-            self._points = self._points.withColumn(KEY, self._bucket(self._points))
+        self._unkeyed_points = points.withColumn(KEY, F.lit(0))
+        # A model's core points have their cluster for a key already.
+        self._points = (
+            points if KEY in points.columns else points.withColumn(KEY, self._bucket(points))
+        )
         self._points.schema  # noqa: B018 (Spark Connect analyses the plan only when asked)
 
     @abstractmethod
@@ -52,7 +60,7 @@ class JoinedAccess(RowAccess):
     def scan_arrow(self, task: Callable[[ArrowBatches], Iterable[object]], one_in: int) -> Stage:
         points = self._points
         if one_in > 1:
-            points = points.where(f"{self._columns.fingerprint} % {one_in} = 0")
+            points = self._unkeyed_points.where(f"{self._columns.fingerprint} % {one_in} = 0")
         return SparkStage.on_rows(points, task)
 
     def collect_arrow(self) -> list[pa.RecordBatch]:
@@ -134,5 +142,5 @@ class ByPosition(JoinedAccess):
         # Only Spark 4 can choose between the metadata of a join's two sides.
         has_choice = hasattr(DataFrame, "metadataColumn")
         stored = rows.metadataColumn("_metadata") if has_choice else F.col("_metadata")
-        block = F.shiftright(stored["row_index"], BATCH_ROWS.bit_length() - 1)
+        block = F.shiftright(stored["row_index"], BLOCK_ROWS.bit_length() - 1)
         return F.xxhash64(stored["file_path"], block)
