@@ -87,8 +87,8 @@ def many_files():
     heading("The job on small files", "Input", "Rows", "Copy (s)", "slabscan (s)", "Ratio")
     name, rows = f"{TINY_FILES:,} files", TINY_FILES * TINY_FILE_ROWS
     with session() as spark:
-        compare(spark, name, "tiny files", rows, [])
-        compare(spark, f"{name}, by Spark", "tiny files", rows, ["--option", "mergeSchema=true"])
+        compare(spark, name, "tiny-files", rows, [])
+        compare(spark, f"{name}, by Spark", "tiny-files", rows, ["--option", "mergeSchema=true"])
 
 
 def compare(spark, name, variant, rows, flags):

@@ -16,7 +16,7 @@ METRES_PER_UNIT = 1000
 
 def skewed_table(variant, rows):
     directory = WORK / f"{variant}-{rows}-{SEED}"
-    file_rows = TINY_FILE_ROWS if variant == "tiny files" else FILE_ROWS
+    file_rows = TINY_FILE_ROWS if variant == "tiny-files" else FILE_ROWS
     if not directory.exists():
         unfinished = directory.with_suffix(".unfinished")
         unfinished.mkdir(exist_ok=True)
