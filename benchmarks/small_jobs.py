@@ -25,6 +25,15 @@ slabscan.local_clustering.arrays.duplicates.distinct_rows(points)
 slabscan.sklearn.DBSCAN(0.03).fit(points)
 print(time.perf_counter() - started)
 """
+NEW_WORKER = """
+import time, numpy, pandas, pyarrow, pyspark.worker
+started = time.perf_counter()
+from slabscan.pipeline.cluster import Slab, cluster_slab
+from slabscan.local_clustering.kernels import KERNELS
+imported = time.perf_counter()
+cluster_slab(Slab(numpy.random.random((1000, 2)), 0.03, 5), KERNELS["exact"])
+print(imported - started, time.perf_counter() - imported)
+"""
 
 
 def python(*arguments, **variables):
@@ -72,6 +81,10 @@ def run():
         "",
         "",
     )
+    starts = [map(float, python("-c", NEW_WORKER).split()) for _ in range(5)]
+    imports, kernels = map(statistics.median, zip(*starts, strict=True))
+    row("A new Python worker: imports beyond PySpark's own", imports, "", "")
+    row("A new Python worker: loading the compiled kernels", kernels, "", "")
     with tempfile.TemporaryDirectory() as empty:
         row(
             "Compiling in the first run",

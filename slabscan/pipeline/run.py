@@ -64,20 +64,18 @@ def cluster(
             label_columns = dict(zip(settings.label_columns, (CLUSTER, IS_CORE), strict=True))
             rows = access.label(labelling, label_columns, label_caches)
 
-    curve = curve or joined_curve(details.curve for details in found.by_slab.values())
-    is_saved = output is not None and not output.is_file
     return Outcome(
-        rows,
-        label_caches,
-        is_saved,
-        settings,
-        columns,
-        access.name,
-        space,
-        sample,
-        plan,
-        found,
-        curve,
+        rows=rows,
+        caches=label_caches,
+        is_saved=output is not None and not output.is_file,
+        settings=settings,
+        columns=columns,
+        row_access=access.name,
+        space=space,
+        sample=sample,
+        plan=plan,
+        clusters=found,
+        curve=curve or joined_curve(details.curve for details in found.by_slab.values()),
     )
 
 
@@ -121,9 +119,8 @@ def predict(
 
         with progress.phase("plan"):
             planning = Planning(sample, space, access.reader.is_array, resources)
-            plan = planning.by_size(
-                regions, suit_cluster=not (access.is_on_driver and cores.is_on_driver)
-            )
+            is_on_driver = access.is_on_driver and cores.is_on_driver
+            plan = planning.by_size(regions, suit_cluster=not is_on_driver)
 
         with progress.phase("predict"):
             shipped = ship(access, space, Plan(plan.root, overlap=0))

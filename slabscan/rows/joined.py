@@ -30,7 +30,8 @@ from .labels import LabelColumn, Labelling, LabelPartitioner
 ROWS_PER_BUCKET = 2048
 # A broadcast is held several times over on its way.
 HEAP_PER_BROADCAST_BYTE = 8
-MOST_BROADCAST_BYTES = 1 << 30
+MOST_BROADCAST_BYTES = 768 << 20  # it counts towards spark.driver.maxResultSize
+_DEFAULT_SHUFFLE_PARTITIONS = 200
 
 
 class JoinedAccess(RowAccess):
@@ -46,7 +47,7 @@ class JoinedAccess(RowAccess):
         self.reader, self.rows = columns.reader, rows
         self.partitioner = LabelPartitioner.for_rows(rows, resources.cores)
         self._columns, self._resources, self._output = columns, resources, output
-        self._unkeyed_points = points.withColumn(KEY, F.lit(0))
+        self._unkeyed_points = points.withColumn(KEY, F.lit(0))  # cheaper, for a sample
         # A model's core points have their cluster for a key already.
         self._points = (
             points if KEY in points.columns else points.withColumn(KEY, self._bucket(points))
@@ -79,13 +80,15 @@ class JoinedAccess(RowAccess):
             # Parquet that has been written is read back, so there the tables are used only once.
             if (output is None or output.is_file) and not tables.isLocal():
                 caches.materialise(tables)
-            rows = self._join(tables, columns, in_order=output is not None and output.is_file)
+            rows = self._labelled_rows(
+                tables, columns, in_order=output is not None and output.is_file
+            )
             return rows if output is None else write_rows(rows, output, labelling.rows)
 
     def _bucket(self, rows: DataFrame) -> Column:
         return F.pmod(self._bucket_hash(rows), self.rows // ROWS_PER_BUCKET + 1).cast("int")
 
-    def _join(
+    def _labelled_rows(
         self, tables: DataFrame, columns: dict[str, LabelColumn], in_order: bool = False
     ) -> DataFrame:
         rows = self._columns.rows.withColumns(
@@ -97,8 +100,7 @@ class JoinedAccess(RowAccess):
         needs_sorting = in_order and not self._can_broadcast
         if needs_sorting:
             rows = rows.withColumn("place", F.monotonically_increasing_id())
-        method = "broadcast" if self._can_broadcast else "shuffle_hash"
-        joined = lookup_table.with_codes(rows.join(tables.hint(method), "bucket", "left"))
+        joined = lookup_table.with_codes(self._with_tables(rows, tables))
         # Only a row with a missing coordinate may go without a label.
         checked = (
             f"CASE WHEN code IS NOT NULL THEN code WHEN {self._columns.is_missing} THEN NULL "
@@ -113,6 +115,15 @@ class JoinedAccess(RowAccess):
             for column in columns.values()
         ]
         return coded.selectExpr(*theirs, *ours).toDF(*self._columns.table.columns, *columns)
+
+    def _with_tables(self, rows: DataFrame, tables: DataFrame) -> DataFrame:
+        if self._can_broadcast:
+            return rows.join(tables.hint("broadcast"), "bucket", "left")
+        # A partition's tables must fit a task's heap. Where Spark's own number of partitions is
+        # enough for that, it is better, because Spark then also splits a skewed partition.
+        if (partitions := self.partitioner.partitions) > _DEFAULT_SHUFFLE_PARTITIONS:
+            rows, tables = (side.repartition(partitions, "bucket") for side in (rows, tables))
+        return rows.join(tables.hint("shuffle_hash"), "bucket", "left")
 
     @cached_property
     def _can_broadcast(self) -> bool:

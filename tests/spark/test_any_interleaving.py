@@ -154,6 +154,8 @@ def test_a_result(spark, tmp_path, monkeypatch, way, join):
         pytest.skip("before Spark 4, all inputs go to the executors")
     if join == "shuffle":
         monkeypatch.setattr("slabscan.rows.joined.MOST_BROADCAST_BYTES", 0)
+    if way == "joined by position":  # which then gets the explicit repartition of a huge input
+        monkeypatch.setattr("slabscan.rows.joined._DEFAULT_SHUFFLE_PARTITIONS", 1)
     seen = []
     with conf(spark, "spark.slabscan.driverRows", 1000):
         machine = machine_for_dataframes(spark, tmp_path / "points", way, seen)
