@@ -42,6 +42,6 @@ class InputError(SlabscanError, ValueError):
 
 
 class PartitioningError(SlabscanError):
-    """The data cannot be cut as asked, or into pieces that fit an executor."""
+    """The data cannot be cut as asked, or into slabs that fit an executor."""
 
     exit_status = 3

@@ -5,6 +5,7 @@ from argparse import Namespace
 from operator import attrgetter
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..local_clustering.eps.k_distance import Neighbours, gather_neighbours
 from ..local_clustering.index.norms import EUCLIDEAN
@@ -13,9 +14,13 @@ from ..local_clustering.labelling import cluster_slab
 from ..local_clustering.machine.compiled import announce_compilation, cache_directory
 from ..local_clustering.pairs.products import LEAST_DIMENSIONS
 from ..local_clustering.slab import Slab
-from ..points.fingerprints import fingerprints_of
+from ..partitioning.plan import Leaf, Plan
+from ..pipeline.cluster import ClusterTask
+from ..pipeline.ship import Shipment
+from ..points.batch import PointBatch
 from ..rows.labels import LabelPartitioner, Labels
 from ..rows.lookup_table import build_tables
+from ..space import Space
 
 
 def run(flags: Namespace) -> str:
@@ -36,6 +41,14 @@ def _run_every_kernel() -> None:
         cluster_slab(Slab(line, eps=1, min_pts=3, owned=line[:, 0] < 50), kernel)
     cluster_slab(Slab(np.tile(line, LEAST_DIMENSIONS), eps=5, min_pts=3), KERNELS["exact"])
     gather_neighbours(Neighbours.none(100, 2), line, line, np.ones(100), EUCLIDEAN, threads=1)
-    zeros = np.zeros(100, np.int32)
-    labels = Labels(0, zeros, fingerprints_of(line), zeros)
-    list(build_tables(LabelPartitioner(1), attrgetter("codes"), iter([labels])))
+    _run_label_steps(line)
+
+
+def _run_label_steps(line: NDArray[np.float64]) -> None:
+    """The compiled code outside the kernels: duplicates, hashes, checksums and lookup tables."""
+    batch = PointBatch(np.zeros(len(line), np.int32), line).without_duplicates()
+    space, partitioner = Space("euclidean", ("x",)), LabelPartitioner(1)
+    task = ClusterTask(space, Plan(Leaf(1)), partitioner, 1, KERNELS["exact"], 3)
+    records = task(iter([Shipment(0, batch, np.zeros(len(line), np.int16))]))
+    labels = (record for record in records if isinstance(record, Labels))
+    list(build_tables(partitioner, attrgetter("codes"), labels))

@@ -35,12 +35,11 @@ class Caches:
             _unreleased.add(self)
         return frame
 
-    def materialise(self, frame: DataFrame) -> DataFrame:
+    def materialise(self, frame: DataFrame) -> None:
         """Cache the frame and compute it now, so that the caches that it reads can go."""
         self.keep(frame)
         if self._frames and self._frames[-1] is frame:
             frame.write.format("noop").mode("overwrite").save()
-        return frame
 
     def belonging_to(self, result: DataFrame) -> DataFrame:
         """Let `caches_of` find these by the DataFrame that the user gets."""

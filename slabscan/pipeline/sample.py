@@ -18,6 +18,8 @@ from ..space import Space
 LEAST_POINTS = 50_000
 ROWS_PER_POINT = 5_000
 MOST_VALUES = 4_000_000
+# A much repeated point that happens to be drawn must not look like a dense spot that no task holds.
+MOST_WORK = 500_000
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,10 @@ def draw_sample(access: RowAccess, space: Space, slabs: int | None = None) -> Sa
     points = space.embed(drawn.coordinates)
     order = lexicographic_order(points)
     copies = drawn.rows_per_point[order]
-    # Many copies of a point travel as one point for each batch.
-    batches = math.ceil(access.rows / min(access.reader.batch_rows, BLOCK_ROWS))
-    work = np.minimum(copies, batches) * one_in
+    # Many copies of a point travel as one point for each block.
+    blocks = math.ceil(access.rows / min(access.reader.batch_rows, BLOCK_ROWS))
+    shipped = np.minimum(copies, blocks)
+    work = np.maximum(shipped, np.minimum(shipped * one_in, MOST_WORK))
     return Sample(points[order], copies, work, one_in == 1)
 
 
