@@ -39,6 +39,7 @@ class Job:
     def read(self, coordinates: tuple[str, ...], others: Sequence[str]) -> Table:
         with self.progress.phase("open"), blaming(self.input.path or self.input.table or ""):
             table, file_format = self.input.open(self.spark, [*coordinates, *others])
+            table.rows.schema  # noqa: B018 (Spark Connect opens the input only when asked)
             output = self.outputs.get(OUTPUT)
             if file_format is None:
                 self._keep_clear_of_files(table.rows)

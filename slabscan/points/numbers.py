@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -44,6 +46,16 @@ def as_numbers(column: str, kind: T.DataType, name: str, decimal_mark: str | Non
     if isinstance(kind, T.StringType):
         return _parsed(column, name, decimal_mark)
     raise _not_numeric(name, kind)
+
+
+def times_as_seconds(values: pa.Array) -> pa.Array:
+    """What `as_numbers` gives for times, where Spark reads no row. Other values are unchanged."""
+    if pa.types.is_date32(values.type):
+        values = values.cast(pa.timestamp("us"))
+    if not pa.types.is_timestamp(values.type):
+        return values
+    microseconds = values.cast(pa.timestamp("us", values.type.tz)).cast(pa.int64())
+    return pc.divide(microseconds.cast(pa.float64(), safe=False), 1e6)
 
 
 def _parsed(column: str, name: str, decimal_mark: str | None) -> Numbers:

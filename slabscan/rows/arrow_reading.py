@@ -12,6 +12,7 @@ from pyspark.sql.types import IntegralType
 from ..engine.records import ArrowBatches
 from ..points.columns import PointColumns
 from ..points.groups import whole_group_numbers
+from ..points.numbers import times_as_seconds
 from ..points.reader import BATCH_ROWS, KEY, PointReader
 from .labels import LabelPartitioner
 from .plain_parquet import Part
@@ -47,7 +48,9 @@ class ParquetParts:
                 numbers = whole_group_numbers(batch[theirs])
                 arrays |= dict(zip(self.reader.group_columns, numbers, strict=True))
             else:
-                arrays[ours] = batch[theirs].cast(self._arrow_type(ours), safe=False)
+                arrays[ours] = times_as_seconds(batch[theirs]).cast(
+                    self._arrow_type(ours), safe=False
+                )
         return pa.RecordBatch.from_pydict(arrays)
 
     def parts_of(self, buckets: NDArray[np.int32]) -> list[int]:

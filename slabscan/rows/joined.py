@@ -111,8 +111,8 @@ class JoinedAccess(RowAccess):
         if needs_sorting:
             coded = coded.orderBy("place")
         ours = [
-            f"cast({column.sql} AS {column.spark_type.simpleString()})"
-            for column in columns.values()
+            f"cast({column.sql} AS {column.spark_type.simpleString()}) AS label{place}"
+            for place, column in enumerate(columns.values())
         ]
         return coded.selectExpr(*theirs, *ours).toDF(*self._columns.table.columns, *columns)
 

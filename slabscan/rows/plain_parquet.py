@@ -25,7 +25,7 @@ Part = tuple[RowGroupRange, ...]
 def plain_parts(
     paths: Sequence[Path], columns: list[str], numbers: Iterable[str]
 ) -> tuple[Part, ...]:
-    """No parts unless Arrow is sure to agree with Spark, and finds plain numbers in `numbers`."""
+    """No parts unless Arrow is sure to agree with Spark, and `numbers` hold numbers or times."""
     if not 0 < len(paths) <= MOST_FILES:
         return ()
     first = pq.read_metadata(paths[0])
@@ -55,6 +55,8 @@ def _is_plain(footer: pq.FileMetaData, columns: list[str]) -> bool:
 
 def _holds_numbers(field: pa.Field) -> bool:
     """Arrow restores types that Spark knows nothing of, such as tensors and durations."""
+    if pa.types.is_timestamp(field.type) or pa.types.is_date32(field.type):
+        return True
     is_list = isinstance(field.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
     kind = field.type.value_type if is_list else field.type
     return pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64())

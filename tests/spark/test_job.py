@@ -102,7 +102,8 @@ def test_every_type_comes_back_as_spark_reads_it(spark, command, read, tmp_path)
         *(
             "id",
             "if(id = 3, null, id) x0",
-            "cast(id AS decimal(9, 2)) x1",
+            "float(id) x1",
+            "cast(id AS decimal(9, 2)) price",
             "timestamp'1500-01-02 03:04:05.678' t",
         ),
         *(

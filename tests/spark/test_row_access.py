@@ -12,9 +12,13 @@ from chispa import assert_df_equality
 from pyspark.sql import functions as F
 
 import slabscan
+from slabscan.engine.resources import Resources
 from slabscan.engine.session import is_classic
+from slabscan.points.columns import find_point_columns
 from slabscan.points.fingerprints import fingerprint_sql, fingerprints_of
+from slabscan.points.table import Table
 from slabscan.rows import lookup_table
+from slabscan.rows.arrow_files import ArrowFiles
 from slabscan.rows.labels import LabelPartitioner, Labels
 
 from .. import oracle
@@ -160,6 +164,21 @@ def test_types_that_only_arrow_knows(spark, command, directory, columns):
     assert_as_spark_reads_it(spark, command, "in")
     points = np.column_stack([POINTS[:, 0], range(900)]) if "duration" in columns else POINTS
     assert_labels(spark.read.parquet(str(Path("out").resolve())), *oracle.dbscan(points, 2, 5))
+
+
+@pytest.mark.parametrize("kind", ["timestamp", "timestamp_ntz", "date"])
+def test_arrow_and_spark_read_the_same_times_and_groups(spark, tmp_path, kind):
+    times = f"cast(timestamp_micros(nullif(id, 7) * 40000000001 - 3000000000000) AS {kind}) t"
+    groups = "nullif(id % 3 - 1, 0) * 5000000000 g"
+    spark.range(200).selectExpr(times, groups).write.parquet(str(tmp_path / "in"))
+    stored = Table(
+        spark.read.parquet(str(tmp_path / "in")), parquet_files=(*tmp_path.glob("in/part*"),)
+    )
+    columns = find_point_columns(stored, ["t"], ["g"])
+    files = ArrowFiles.if_possible(columns, Resources(spark), target=None)
+    by_arrow = pa.Table.from_batches(files.collect_arrow()).select(columns.points.columns)
+    by_spark = [row.asDict() for row in columns.points.collect()]
+    assert sorted(map(str, by_arrow.to_pylist())) == sorted(map(str, by_spark))
 
 
 def test_bytes_that_fail_their_checksum(spark, command, tmp_path):
