@@ -16,7 +16,7 @@ from .on_spark import OUT, ROWS, check_output, job, session
 from .tables import EPS, MIN_PTS, partitioned_table, skewed_table
 
 BASELINE = "969a87e"
-ROUNDS = int(os.environ.get("SLABSCAN_BENCHMARK_ROUNDS", "2"))
+ROUNDS = int(os.environ.get("SLABSCAN_BENCHMARK_ROUNDS", "3"))
 WARM_UP_ROWS = 5_000_000
 CASES = (
     "behind a filter",
