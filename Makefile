@@ -17,6 +17,9 @@ lint: .venv/test.installed .venv/mypy-links
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
 
+# The tests on public data are slow, and `make test` has run them.
+test-lowest test-connect: RUN := env -u SLABSCAN_DATA $(RUN)
+
 test-lowest: .venv-lowest/installed
 	$(RUN) .venv-lowest/bin/python -m pytest -m "not processes"
 
