@@ -84,6 +84,9 @@ def machine_for_dataframes(spark, directory, way, seen):
                 f"CREATE TABLE changing (x double, y double) USING parquet LOCATION '{directory}'"
             )
             self.fit()
+            if not seen:  # so that both outcomes occur, whichever steps are drawn
+                self.no_label_is_wrong()
+                self.change_files("move all points", forget=False)
 
         @rule()
         def fit(self):
@@ -174,6 +177,9 @@ def test_the_job_with_arrow(spark, tmp_path, monkeypatch, capsys):
         @initialize(random=randoms)
         def start(self, random):
             self.files = Files(source, random)
+            if not statuses:  # so that both outcomes occur, whichever steps are drawn
+                self.run_job("write", "reorder", forget=False)
+                self.run_job("write", "move all points", forget=False)
 
         @rule(
             phase=st.sampled_from(["write", "merge"]),
