@@ -47,13 +47,10 @@ def open_row_access(
         access = _with_arrow(columns, resources, output) or _through_spark(
             columns, resources, output, most, caches
         )
-        if 0 < access.rows <= most:
-            yield OnDriver(access)
-            return
         has_narrow_rows = isinstance(access, JoinedAccess) and not columns.reader.is_array
         limit = UNLIMITED_BATCHES if has_narrow_rows else SMALL_BATCHES
         with arrow_batch_bytes(resources.spark, limit):
-            yield access
+            yield OnDriver(access) if 0 < access.rows <= most else access
 
 
 def _with_arrow(
