@@ -13,6 +13,7 @@ SUITES = {
     "spark": "on_spark.against_the_copy",
     "baseline": "baseline.run",
     "files": "on_spark.many_files",
+    "formats": "formats.run",
     "features": "on_spark.features",
     "small": "small_jobs.run",
     "sedona": "sedona.run",

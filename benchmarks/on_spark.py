@@ -106,7 +106,13 @@ def features():
         "manhattan": job(narrow, "--metric", "manhattan", "--eps", EPS * (np.pi / 2) ** 0.5),
         "chebyshev": job(narrow, "--metric", "chebyshev", "--eps", EPS * (np.pi / 4) ** 0.5),
         "haversine": job(
-            skewed_table("haversine", ROWS), "--metric", "haversine", "--eps", EPS * METRES_PER_UNIT
+            skewed_table("haversine", ROWS),
+            "--columns",
+            "y,x",
+            "--metric",
+            "haversine",
+            "--eps",
+            EPS * METRES_PER_UNIT,
         ),
         "cosine": job(
             skewed_table("cosine", ROWS),

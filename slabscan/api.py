@@ -34,7 +34,7 @@ class Clustering:
     def __init__(self, outcome: Outcome, progress: Progress) -> None:
         self._outcome = outcome
         self.rows: DataFrame = outcome.caches.belonging_to(outcome.rows)
-        self.summary: Summary = summarise(outcome, progress.seconds)
+        self.summary: Summary = summarise(outcome, progress.seconds).in_python_terms()
 
     @cached_property
     def clusters(self) -> DataFrame:
@@ -81,7 +81,9 @@ def fit(df: DataFrame, settings: Settings) -> Clustering:
 
     Args:
         df: Other columns, of any name or type, pass through untouched.
-        columns: Columns of numbers or times, or one array or ML vector column.
+        columns: Columns of numbers, times or points (WKB, WKT or a spatial type), or one array or
+            ML vector column. A name may also be a part, such as "location.lat" or "xy[1]", a
+            range such as "e0..e767", or a pattern such as "e*".
         eps: The neighbourhood's radius, inclusive; "auto" or "per-slab" read it off the
             k-distance curve. With haversine, metres, or a length such as "500m" or "2km".
         min_pts: The neighbours, or their weight, that make a point core. It counts itself.
@@ -94,6 +96,8 @@ def fit(df: DataFrame, settings: Settings) -> Clustering:
         weight: A column of weights.
         group_by: Columns whose groups are clustered apart.
         prefix: Put before the names of the new columns.
+        decimal: "point" or "comma", for numbers in text that could have either.
+        date_format: "dmy", "mdy", "ymd" or a strptime pattern, for ambiguous dates in text.
 
     Raises:
         InputError: The arguments or the data are wrong.

@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             flags = build_parser().parse_args(arguments)
             print(redact(_run(flags)))
     except SlabscanError as error:
-        print(f"slabscan: {error}", file=sys.stderr)
+        print(f"slabscan: {error.message}", file=sys.stderr)
         return error.exit_status
     except KeyboardInterrupt:
         print("slabscan: interrupted; this run has saved no results.", file=sys.stderr)
@@ -46,9 +46,8 @@ def run_program(arguments: Sequence[str] | None = None) -> None:
     # `main` handles these while the command runs. Afterwards they must not cut the exit short.
     for number in SIGNALS:
         signal.signal(number, lambda *_: None)
-    # Errors are reported once, in short, and not by these as well.
-    for name in ("py4j", "DataFrameQueryContextLogger", "SQLQueryContextLogger"):
-        logging.getLogger(name).addFilter(lambda _: False)
+    # Errors are reported once, in short, and not by the loggers of PySpark and py4j as well.
+    logging.disable()
     status = main(arguments)
     if status == INTERRUPTED:
         end_child_processes()

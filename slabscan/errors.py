@@ -8,6 +8,36 @@ _SECRET_PARAMETER = re.compile(
     r"([?&;][\w.-]*(?:sig|signature|password|pwd|secret|token|key|credential)\w*=)[^\s&;'\"]+",
     re.IGNORECASE,
 )
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_LONGEST_QUOTED = 80
+# The flags that are keywords in Python too, each with a pattern for its value.
+_KEYWORDS = re.compile(
+    r"(?<![\w'-])--(metric|prefix|decimal|date-format|slabs|scale)\b"
+    r"(?: (haversine|euclidean|comma|point|dmy|mdy|ymd|\w+_|\d+|'%[^']*')(?!\w))?"
+)
+
+
+def quoted(text: str) -> str:
+    """The user's text for a message: short, on one line, and harmless to a terminal."""
+    cut = text if len(text) <= _LONGEST_QUOTED else f"{text[:_LONGEST_QUOTED]}..."
+    shown = _escaped(cut).replace("\n", "\\n")
+    return f"'{shown}'" + " (with a terminal's colour codes)" * ("\x1b[" in text)
+
+
+def in_python_terms(message: str) -> str:
+    """Messages name flags. For a caller in Python, --metric haversine is metric="haversine"."""
+
+    def as_keyword(flag: re.Match[str]) -> str:
+        name, value = flag[1].replace("-", "_"), (flag[2] or "").strip("'")
+        if not value:
+            return f"`{name}`"
+        return f"{name}={value}" if value.isdigit() else f'{name}="{value}"'
+
+    return _KEYWORDS.sub(as_keyword, message)
+
+
+def _escaped(text: str) -> str:
+    return _CONTROL_CHARACTER.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def redact(text: str) -> str:
@@ -32,7 +62,15 @@ class SlabscanError(Exception):
     exit_status = 1
 
     def __init__(self, message: str) -> None:
-        super().__init__(redact(message))
+        super().__init__(_escaped(redact(message)))
+
+    @property
+    def message(self) -> str:
+        """In the command line's terms."""
+        return self.args[0]
+
+    def __str__(self) -> str:
+        return in_python_terms(self.message)
 
 
 class InputError(SlabscanError, ValueError):

@@ -20,6 +20,9 @@ from pyspark.sql import DataFrame
 from .api import fit, release
 from .errors import InputError
 from .model import Model
+from .names import check_free
+from .points.table import Table
+from .settings import Spelling
 
 # Our own label columns are dropped, so they need only keep clear of the user's.
 _PREFIX = "slabscan_fit_"
@@ -125,10 +128,10 @@ class DBSCANModel(MLModel, _Params, MLReadable["DBSCANModel"], MLWritable):
         return _Reader(cast(Any, cls))
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        groups = self._given(self.groupCols)
-        return self.model._predicted(
-            dataset, self.getFeaturesCol(), groups, self.getPredictionCol()
-        )
+        name, groups = self.getPredictionCol(), self._given(self.groupCols)
+        check_free([name], dataset.columns, "Set predictionCol to another name.")
+        new = self.model._point_columns(Table(dataset), self.getFeaturesCol(), groups, Spelling())
+        return self.model._predicted(new, name)
 
 
 class _Writer(DefaultParamsWriter):

@@ -11,15 +11,15 @@ from pyspark.sql import functions as F
 
 from .errors import InputError
 from .files.outputs import Output
-from .geography import check_column_names
-from .names import check_free
+from .names import check_free, spelt_out
 from .partitioning.plan import Leaf, Node, node_from_json
 from .pipeline.outcome import CHECKSUM, Outcome, Prediction
+from .pipeline.preparing import check_geography
 from .pipeline.run import predict
 from .points.columns import PointColumns, find_point_columns
 from .points.table import Table
 from .progress import Progress
-from .settings import Names, column_names
+from .settings import Names, Spelling, column_names
 from .space import Space
 
 FORMAT_VERSION = 1
@@ -44,13 +44,19 @@ class Model:
         *,
         group_by: Names | None = None,
         prefix: str = "",
+        decimal: str | None = None,
+        date_format: str | None = None,
     ) -> DataFrame:
         """The rows with a `cluster` column, which is null where a coordinate is missing.
 
-        `columns` and `group_by` default to the names that the model was fitted with. The labels
-        stay in Spark's cache until `slabscan.release` frees them.
+        `columns` and `group_by` default to the names that the model was fitted with. The other
+        arguments are those of `fit`. The labels stay in Spark's cache until `slabscan.release`
+        frees them.
         """
-        return self._predicted(df, columns, group_by, f"{prefix}cluster")
+        new = self._point_columns(
+            Table(df), columns, group_by, Spelling.checked(decimal, date_format)
+        )
+        return self._predicted(new, f"{prefix}cluster")
 
     def save(self, path: str) -> None:
         """Write the model to a new directory. It holds the raw coordinates of the core points."""
@@ -80,7 +86,9 @@ class Model:
             settings = json.loads(spark.read.text(f"{path}/{SETTINGS}").collect()[0][0])
             core_points = spark.read.parquet(f"{path}/{CORE_POINTS}")
         except (AnalysisException, IndexError, ValueError):
-            raise InputError(f"There is no model at {path}. Make one with --save-model.") from None
+            raise InputError(
+                f"There is no model at {path}. Check the path, or save one there."
+            ) from None
         if settings["format_version"] > FORMAT_VERSION:
             raise InputError(
                 f"The model at {path} comes from a newer slabscan. Upgrade to read it."
@@ -92,32 +100,22 @@ class Model:
             core_points, tuple(settings["columns"]), tuple(settings["group_by"]), space, regions
         )
 
-    def _predicted(
-        self, df: DataFrame, columns: Names | None, group_by: Names | None, name: str
-    ) -> DataFrame:
-        prediction = self._run(Table(df), columns, group_by, name, Progress())
+    def _predicted(self, new: PointColumns, name: str) -> DataFrame:
+        prediction = self._run(new, name, Progress())
         return prediction.caches.belonging_to(prediction.rows)
 
     def _run(
-        self,
-        table: Table,
-        columns: Names | None,
-        group_by: Names | None,
-        name: str,
-        progress: Progress,
-        output: Output | None = None,
+        self, new: PointColumns, name: str, progress: Progress, output: Output | None = None
     ) -> Prediction:
-        check_free([name], table.columns)
-        new = self._point_columns(table, columns, group_by)
+        check_free([name], new.table.columns)
         space = replace(new.reader.space, scale=self._space.scale)
         return predict(new, self._core_columns(), space, self._regions, name, progress, output)
 
     def _point_columns(
-        self, table: Table, columns: Names | None, group_by: Names | None
+        self, table: Table, columns: Names | None, group_by: Names | None, spelling: Spelling
     ) -> PointColumns:
         columns = column_names("columns", self.columns if columns is None else columns)
         group_by = column_names("group columns", self.group_by if group_by is None else group_by)
-        check_column_names(columns, self._space.metric)
         if len(group_by) != len(self.group_by):
             raise InputError(f"The model has {len(self.group_by)} group column(s). Name as many.")
         dimensions = len(self._space.names)
@@ -126,6 +124,7 @@ class Model:
             columns,
             group_by,
             metric=self._space.metric,
+            spelling=spelling,
             dimensions=dimensions,
             group_types=[field.dataType for field in self.core_points.schema][: len(group_by)],
         )
@@ -134,6 +133,9 @@ class Model:
                 f"The model has {dimensions} coordinate(s), but these columns have "
                 f"{found.reader.dimensions}. Name columns like those that it was fitted on."
             )
+        # The names that it was fitted with have been accepted, perhaps by an earlier release.
+        if found.reader.space.names != self._space.names or any(a.point_axis for a in found.axes):
+            check_geography(found, self._space.metric)
         return found
 
     def _core_columns(self) -> PointColumns:
@@ -166,4 +168,5 @@ def build_model(outcome: Outcome) -> Model:
     eps = outcome.plan.eps
     regions = outcome.plan.root if np.ptp(eps) else Leaf(float(eps[0]))
     settings = outcome.settings
-    return Model(core_points, settings.columns, settings.group_by, outcome.space, regions)
+    columns = spelt_out(settings.columns, outcome.columns.table.columns)
+    return Model(core_points, columns, settings.group_by, outcome.space, regions)

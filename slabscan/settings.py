@@ -3,11 +3,14 @@
 import numbers
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import datetime, timezone
 from typing import Any
 
 from .errors import InputError
 from .geography import check_column_names
+from .names import listing
 
 METRICS = ("euclidean", "haversine", "manhattan", "chebyshev", "cosine")
 KERNEL_NAMES = ("exact", "ring", "representatives", "fdbscan", "gfdbscan")
@@ -19,11 +22,26 @@ MAX_SLABS = 4096
 MAX_MIN_PTS = 10**9
 MAX_K = 100_000
 
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+_DECIMAL_MARKS = {"point": ".", "comma": ","}
 _METRES = {"m": 1.0, "km": 1000.0}
 _LENGTH = re.compile(r"(.*[\d.])\s*(m|km)")
 
 Names = str | Sequence[str]
 Scale = str | Sequence[float] | None
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How text spells its numbers and dates, as far as the user has said."""
+
+    decimal_mark: str | None = None
+    date_format: str | None = None  # one of DATE_ORDERS, or a pattern for strptime
+
+    @classmethod
+    def checked(cls, decimal: str | None, date_format: str | None) -> "Spelling":
+        mark = decimal and _DECIMAL_MARKS[_choice("decimal mark", decimal, tuple(_DECIMAL_MARKS))]
+        return cls(mark, date_format and _date_format(str(date_format)))
 
 
 @dataclass(frozen=True)
@@ -40,6 +58,7 @@ class Settings:
     weight: str | None
     group_by: tuple[str, ...]
     prefix: str
+    spelling: Spelling
 
     @classmethod
     def checked(
@@ -56,6 +75,8 @@ class Settings:
         weight: str | None = None,
         group_by: Names | None = None,
         prefix: str = "",
+        decimal: str | None = None,
+        date_format: str | None = None,
     ) -> "Settings":
         columns = column_names("columns", columns)
         if not columns:
@@ -78,9 +99,21 @@ class Settings:
             weight=None if weight is None else column_names("weight", [weight])[0],
             group_by=column_names("group columns", group_by or ()),
             prefix=prefix,
+            spelling=Spelling.checked(decimal, date_format),
         )
         settings._check_combination()
         return settings
+
+    def as_keywords(self) -> dict[str, Any]:
+        """The arguments of `checked` that give these settings again."""
+        keywords = asdict(self)
+        marks = {mark: name for name, mark in _DECIMAL_MARKS.items()}
+        del keywords["metric_was_given"], keywords["spelling"]
+        return keywords | {
+            "metric": self.metric if self.metric_was_given else None,
+            "decimal": marks.get(self.spelling.decimal_mark or ""),
+            "date_format": self.spelling.date_format,
+        }
 
     @property
     def label_columns(self) -> tuple[str, str]:
@@ -102,14 +135,13 @@ class Settings:
             )
         if isinstance(self.eps, str) and self.min_pts > MAX_K:
             raise InputError(f"The k-distance curve takes MinPts up to {MAX_K:,}. Give an Eps.")
-        if len(self.columns) > 1 and isinstance(self.scale, tuple):
-            check_scale_length(self.scale, len(self.columns))
 
 
-def check_scale_length(scale: tuple[float, ...], coordinates: int) -> None:
-    if len(scale) != coordinates:
+def check_scale_length(scale: tuple[float, ...], coordinates: Sequence[str]) -> None:
+    if len(scale) != len(coordinates):
         raise InputError(
-            f"The scale has {len(scale)} number(s) for {coordinates} coordinate(s). "
+            f"The scale has {len(scale)} number(s) for {len(coordinates)} coordinate(s): "
+            f"{listing(coordinates)}. "
             f"Give one for each, or '{STANDARD}'."
         )
 
@@ -165,6 +197,22 @@ def _scale(scale: Scale, metric: str | None) -> tuple[float, ...] | str | None:
             "Latitude and longitude share one scale, in metres. Give the same number twice."
         )
     return divisors
+
+
+def _date_format(text: str) -> str:
+    if text.lower() in DATE_ORDERS:
+        return text.lower()
+    with suppress(ValueError, re.error):
+        # Without a year, a pattern such as dd/MM/yyyy would pass as literal text.
+        if (
+            datetime.strptime(datetime(2020, 1, 1, tzinfo=timezone.utc).strftime(text), text).year
+            == 2020
+        ):
+            return text
+    raise InputError(
+        f"There is no date format {text!r}. Give {', '.join(DATE_ORDERS)}, or a strptime pattern "
+        "with a year, such as %Y%m%d."
+    )
 
 
 def column_names(what: str, names: Names) -> tuple[str, ...]:

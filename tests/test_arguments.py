@@ -16,7 +16,7 @@ def _without_spark(monkeypatch, tmp_path):
     (tmp_path / "in").mkdir()
     (tmp_path / "in/a.csv").write_text("x,y\n1,2\n")
     (tmp_path / "theirs").mkdir()
-    (tmp_path / "theirs/thesis.txt").write_text("precious")
+    (tmp_path / "theirs/thesis").write_text("precious")
     (tmp_path / "link").symlink_to("in")
 
 
@@ -38,17 +38,25 @@ def _without_spark(monkeypatch, tmp_path):
         ("--columns pickupLatitude,pickup_lng", "--metric haversine"),
         ("--columns Longitude,Latitude --metric haversine", "Latitude,Longitude"),
         ("--columns t,lat,lon --metric haversine", "lat,lon"),
-        ("--scale 1,2,3", "3 number(s) for 2"),
+        ("--columns sitelat,sitelong", "--metric haversine"),
+        ("--columns latdeg,londeg", "--metric haversine"),
+        ("--columns st_x,st_y --metric haversine", "as st_y,st_x"),
+        ("--columns POINT_X,POINT_Y,t --metric haversine", "as POINT_Y,POINT_X"),
+        ("--columns sitelong,sitelat --metric haversine", "as sitelat,sitelong"),
+        ("--date-format dd/MM/yyyy", "strptime pattern"),
+        ("--clusters x.gpkg", "cannot be written as .gpkg"),
+        ("--output x.GeoJSON", "cannot be written as .geojson"),
+        ("--output x.csv.gz", "cannot be written as .gz"),
         ("--scale 1,0", "positive number"),
-        ("--scale 1,2 --metric haversine", "share one scale"),
-        ("--scale standard --metric haversine", "a number per column"),
+        ("--scale 1,2 --columns y,x --metric haversine", "share one scale"),
+        ("--scale standard --columns y,x --metric haversine", "a number per column"),
         ("--kernel gfdbscan --weight w", "gfdbscan kernel"),
         ("--eps auto --weight w", "cannot take weights"),
         ("--encoding klingon", "no encoding"),
         ("--input nowhere", "no input at"),
         ("--output theirs", "--overwrite"),
         ("--output theirs --overwrite", "not written by slabscan"),
-        ("--output theirs/thesis.txt --overwrite", "not written by slabscan"),
+        ("--output theirs/thesis --overwrite", "not written by slabscan"),
         ("--output in --overwrite", "inside the input"),
         ("--output in/out", "inside the input"),
         ("--output link/out", "inside the input"),
@@ -75,7 +83,9 @@ def test_eps_in_metres(eps, metres):
     assert Settings.checked(["lat", "lon"], eps=eps, min_pts=2, metric="haversine").eps == metres
 
 
-@pytest.mark.parametrize("columns", [["plate", "along"], ["latency", "longevity"], ["lat", "x"]])
+@pytest.mark.parametrize(
+    "columns", [["plate", "along"], ["latency", "longevity"], ["lat", "x"], ["flat", "along"]]
+)
 def test_other_names_are_not_taken_for_degrees(columns):
     assert Settings.checked(columns, eps=1, min_pts=2).metric == "euclidean"
 

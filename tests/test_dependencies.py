@@ -17,6 +17,7 @@ else:
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+WITH_GEO = PROJECT["dependencies"] + PROJECT["optional-dependencies"]["geo"]
 # numba and PySpark each work with one release of these, and pin it themselves.
 PINNED_BY_OTHERS = {"llvmlite", "py4j"}
 
@@ -62,11 +63,11 @@ def test_every_imported_library_is_declared():
         canonicalize_name(distributions.get(module, [module])[0])
         for module in modules - sys.stdlib_module_names - {"slabscan"}
     }
-    assert libraries - set(by_name(PROJECT["dependencies"], "3.10")) == PINNED_BY_OTHERS
+    assert libraries - set(by_name(WITH_GEO, "3.10")) == PINNED_BY_OTHERS
 
 
 def test_the_lowest_versions_are_the_declared_lower_bounds():
-    declared, lowest = by_name(PROJECT["dependencies"], "3.10"), pins("lowest", "3.10")
+    declared, lowest = by_name(WITH_GEO, "3.10"), pins("lowest", "3.10")
     bounds = {name: version_after(">=", requirement) for name, requirement in declared.items()}
     assert {name: lowest.get(name) for name in declared} == bounds
 

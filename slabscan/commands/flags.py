@@ -65,7 +65,8 @@ def _add_input(parser: argparse.ArgumentParser, columns_required: bool) -> None:
         "--input",
         type=_path,
         metavar="PATH",
-        help="a file, directory or glob: Parquet, ORC, JSON Lines or text",
+        help="a file, directory or glob: Parquet, GeoParquet, ORC, JSON, text, xlsx, npy, LAS, "
+        "LAZ, GeoJSON, GeoPackage, Shapefile or GPX",
     )
     source.add_argument("--table", metavar="NAME", help="a table in Spark's catalog")
     group.add_argument(
@@ -84,7 +85,11 @@ def _add_input(parser: argparse.ArgumentParser, columns_required: bool) -> None:
         type=_names,
         required=columns_required,
         metavar="X,Y",
-        help="the coordinates, by name or by position from 1; or one array column",
+        help="the coordinates: names, positions from 1, ranges (e0..e9, 2-5), patterns (e*), "
+        "parts (location.lat, xy[1]), a column of points, or one array column",
+    )
+    group.add_argument(
+        "--layer", "--sheet", metavar="NAME", help="of a GeoPackage, a GPX file or a workbook"
     )
     group.add_argument("--group-by", type=_names, metavar="COLUMNS", help="treat each group apart")
 
@@ -152,6 +157,9 @@ def _add_text(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--encoding", type=_encoding, help="such as utf-8 or cp1252")
     group.add_argument("--decimal", choices=["point", "comma"])
+    group.add_argument(
+        "--date-format", metavar="FORMAT", help="dmy, mdy, ymd, or a pattern such as %%Y%%m%%d"
+    )
     group.add_argument("--header", choices=["yes", "no"])
 
 

@@ -1,10 +1,12 @@
 """What the commands share: a checked input, a Spark session, and safely replaced outputs."""
 
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
@@ -12,20 +14,28 @@ from pyspark.sql import DataFrame, SparkSession
 from ..engine.failures import blaming, explained_failures
 from ..errors import InputError
 from ..files.commit import commit, is_unfinished, recover, refuse_unfinished
-from ..files.dialect import TextOptions
+from ..files.conversion import Staging
 from ..files.outputs import Output, check_apart
 from ..files.reading import Input
-from ..files.staging import as_parquet
 from ..files.storage import Location, is_surely_local, locate, locate_uri
+from ..files.text.head import TextOptions
 from ..points.table import Table
 from ..progress import Progress
 from ..reports.summary import aligned
+from ..settings import Spelling
 from .compile import compile_meanwhile
 from .interrupts import ignore_interrupts
 from .spark import QUICK_START, is_submitted, job_session
 
 OUTPUT, CLUSTERS, REPORT, MODEL = "--output", "--clusters", "--report", "--save-model"
 _OUTPUT_NAMES = {OUTPUT: "output", CLUSTERS: "clusters", REPORT: "report", MODEL: "save_model"}
+# Endings that would promise a format in which no table is written.
+_OTHER_FORMAT = re.compile(
+    r"\.(arrow|avro|delta|feather|ipc|orc|db|duckdb|sql|sqlite|xls[mx]?|ods"
+    r"|asc|dat|psv|tab|tsv|txt|json|jsonl|ndjson|xml|yaml|md|html?|pdf|png|svg|tiff?"
+    r"|dbf|fgb|gdb|geojsonl?|gml|gpkg|gpx|km[lz]|shp|topojson|wk[bt]|e57|la[sz]|pcd|ply|pts|xyz"
+    r"|h5|hdf5?|mat|nc|np[yz]|pickle|pkl|rds|7z|bz2|t?gz|tar|xz|zip|zst)"
+)
 
 
 @dataclass
@@ -36,15 +46,14 @@ class Job:
     progress: Progress
     overwrite: bool
 
-    def read(self, coordinates: tuple[str, ...], others: Sequence[str]) -> Table:
+    def read(self, coordinates: Sequence[str], others: Sequence[str]) -> Table:
+        output = self.outputs.get(OUTPUT)
+        staging = Staging(output.staging.child("input"), output.is_file) if output else None
         with self.progress.phase("open"), blaming(self.input.path or self.input.table or ""):
-            table, file_format = self.input.open(self.spark, [*coordinates, *others])
+            table = self.input.open(self.spark, coordinates, others, staging)
             table.rows.schema  # noqa: B018 (Spark Connect opens the input only when asked)
-            output = self.outputs.get(OUTPUT)
-            if file_format is None:
+            if not self.input.is_files:
                 self._keep_clear_of_files(table.rows)
-            if file_format == "csv" and output and not output.is_file:
-                return as_parquet(table, coordinates, output.staging.child("input"))
             return table
 
     def check_usable(self, rows: int) -> None:
@@ -100,12 +109,12 @@ def start_job(flags: Namespace) -> Iterator[Job]:
 
 def _input(flags: Namespace) -> Input:
     text = TextOptions(
-        separator=flags.separator,
-        encoding=flags.encoding,
-        decimal={"point": ".", "comma": ","}.get(flags.decimal),
-        header={"yes": True, "no": False}.get(flags.header),
+        flags.separator, flags.encoding, {"yes": True, "no": False}.get(flags.header)
     )
-    return Input(flags.input, flags.table, flags.format, dict(flags.option), text)
+    spelling = Spelling.checked(flags.decimal, flags.date_format)
+    return Input(
+        flags.input, flags.table, flags.format, dict(flags.option), text, flags.layer, spelling
+    )
 
 
 def _checked_outputs(
@@ -139,8 +148,13 @@ def _output(flag: str, path: str, spark: SparkSession | None) -> Output:
     name = path.rstrip("/").lower()
     if flag == REPORT and not name.endswith((".html", ".htm")):
         raise InputError(f"{REPORT} writes a web page. Give it a name that ends in .html.")
-    if name.endswith((".csv.gz", ".tsv", ".xlsx", ".json", ".jsonl")) and flag != MODEL:
-        raise InputError(f"{flag} is a Parquet directory or a .csv file. Give it another name.")
+    ending = PurePosixPath(name).suffix
+    is_other_format = _OTHER_FORMAT.fullmatch(ending) or (flag, ending) == (CLUSTERS, ".geoparquet")
+    if is_other_format and flag in (OUTPUT, CLUSTERS):
+        raise InputError(
+            f"{flag} cannot be written as {ending}. End its name in .csv for one CSV file, or in "
+            ".parquet or nothing for a Parquet directory."
+        )
     return Output.at(
         flag,
         locate(path, spark),

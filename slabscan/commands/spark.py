@@ -24,10 +24,8 @@ DEFAULTS = {
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.execution.arrow.pyspark.enabled": "true",
     "spark.sql.broadcastTimeout": "86400",
-    # It takes the optimiser seconds on a text file's checks, and finds nothing.
+    # It takes the optimiser seconds on a wide table, and finds nothing.
     "spark.sql.constraintPropagation.enabled": "false",
-    "spark.sql.legacy.javaCharsets": "true",
-    "spark.sql.legacy.codingErrorAction": "true",
     "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
     "spark.sql.parquet.int96RebaseModeInWrite": "CORRECTED",
     # Blocks of floats hardly compress.

@@ -11,7 +11,6 @@ from pyspark.errors import PySparkException
 from ..errors import InputError, SlabscanError, root_cause
 
 SETUP_MARK = "[slabscan setup] "
-PARSE_ERROR_MARK = "[slabscan input]"
 CHANGED_INPUT = (
     "The input has changed: it gave other rows when it was read again, so the labels no longer "
     "fit. Cluster it again, from a saved copy if it keeps changing."
@@ -26,11 +25,15 @@ _INSTALL = "Install the same slabscan on every executor, or ship it with --archi
 _KNOWN = (
     (re.escape(SETUP_MARK) + r"(The driver has slabscan \d.*)", SlabscanError, rf"\1 {_INSTALL}"),
     (
-        r"No module named '(slabscan|numba|numpy|pyarrow|pandas|filelock|rtree|scipy)'",
+        r"No module named '(slabscan|numba|numpy|pyarrow|pandas|filelock|rtree|scipy|shapely)'",
         SlabscanError,
         rf"An executor's Python has no \1. {_INSTALL}",
     ),
-    (rf"(?s){re.escape(PARSE_ERROR_MARK)}(.*?){re.escape(PARSE_ERROR_MARK)}", InputError, r"\1"),
+    (
+        r"No module named '(laspy|lazrs|pyogrio)'",
+        SlabscanError,
+        r"An executor's Python has no \1. Install slabscan[geo] on every executor.",
+    ),
     (re.escape(CHANGED_INPUT), InputError, CHANGED_INPUT),
     (re.escape(HASH_COLLISION), SlabscanError, HASH_COLLISION),
     (r"possible the underlying files have been updated", InputError, CHANGED_INPUT),

@@ -30,7 +30,7 @@ class SparkStage:
         cls, rows: DataFrame, task: Callable[[ArrowBatches], Iterable[object]]
     ) -> "SparkStage":
         """Give each partition of any DataFrame to the task."""
-        return cls(_map_on_executors(rows, partial(run_task, task), SCHEMA))
+        return cls(map_on_executors(rows, partial(run_task, task), SCHEMA))
 
     def collect(self, kind: type[Report]) -> list[Report]:
         return [from_body(row.body) for row in _collect(self._rows_of(kind).select("body"))]
@@ -87,7 +87,7 @@ class SparkShuffle(Generic[Record]):
         task: Callable[[Iterator[Record]], ArrowBatches],
         schema: StructType,
     ) -> DataFrame:
-        return _map_on_executors(self._partitioned(partitions), partial(_on_records, task), schema)
+        return map_on_executors(self._partitioned(partitions), partial(_on_records, task), schema)
 
     def _partitioned(self, partitions: int) -> DataFrame:
         return self.rows.repartition(partitions, "address")
@@ -124,7 +124,7 @@ def _freeze_libraries() -> None:
     gc.freeze()
 
 
-def _map_on_executors(
+def map_on_executors(
     rows: DataFrame, task: Callable[[ArrowBatches], ArrowBatches], schema: StructType | str
 ) -> DataFrame:
     # The random id keeps Spark from serving this run out of an earlier run's cache.

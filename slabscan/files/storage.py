@@ -111,6 +111,18 @@ class LocalPath(_Place):
         with self.path.open("rb") as file:
             return file.read(size)
 
+    def tail(self, size: int) -> bytes:
+        with self.path.open("rb") as file:
+            file.seek(max(0, self.size() - size))
+            return file.read()
+
+    def replace_tail(self, size: int, content: bytes) -> None:
+        with self.path.open("r+b") as file:
+            file.seek(-size, os.SEEK_END)
+            file.write(content)
+            file.truncate()
+        self.path.with_name(f".{self.name}.crc").unlink(missing_ok=True)
+
     def write(self, content: bytes, parts: Iterable[Any] = ()) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("wb") as file:
@@ -144,14 +156,15 @@ class HadoopPath(_Place):
     _uri: str
     _files: Any
     _path_class: Any
-    _io_utils: Any
+    _commons_io: Any
 
     @classmethod
     def open(cls, spark: Any, uri: str) -> "HadoopPath":
         hadoop = spark._jvm.org.apache.hadoop
         path = hadoop.fs.Path(uri)
         files = path.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
-        return cls(files.makeQualified(path).toString(), files, hadoop.fs.Path, hadoop.io.IOUtils)
+        commons_io = spark._jvm.org.apache.commons.io.IOUtils
+        return cls(files.makeQualified(path).toString(), files, hadoop.fs.Path, commons_io)
 
     def __str__(self) -> str:
         return self.uri
@@ -187,18 +200,28 @@ class HadoopPath(_Place):
         return self._listed(self._files.globStatus(self._path) or [])
 
     def head(self, size: int) -> bytes:
-        stream = self._files.open(self._path)
-        try:
-            return bytes(stream.readNBytes(size))
-        finally:
-            stream.close()
+        return self._bytes(0, size)
+
+    def tail(self, size: int) -> bytes:
+        return self._bytes(max(0, self.size() - size), size)
+
+    def replace_tail(self, size: int, content: bytes) -> None:
+        """Object stores cannot change a file, so it passes through the driver's JVM."""
+        changed = self.at(f"{self.uri}.changed")
+        source, target = self._files.open(self._path), self._files.create(changed._path)
+        self._commons_io.copyLarge(source, target, 0, self.size() - size)
+        target.write(content)
+        source.close()
+        target.close()
+        self.delete()
+        changed.move_to(self)
 
     def write(self, content: bytes, parts: Iterable[Any] = ()) -> None:
         target = self._files.create(self._path)
         target.write(content)
         for part in parts:
             source = self._files.open(part._path)
-            self._io_utils.copyBytes(source, target, 1 << 20, False)
+            self._commons_io.copy(source, target, 1 << 20)
             source.close()
         target.close()
 
@@ -228,6 +251,14 @@ class HadoopPath(_Place):
         while files.hasNext():
             file = files.next()
             yield file.getPath().toString().removeprefix(self.uri).lstrip("/"), file.getLen()
+
+    def _bytes(self, start: int, size: int) -> bytes:
+        stream = self._files.open(self._path)
+        try:
+            stream.seek(start)
+            return bytes(stream.readNBytes(size))
+        finally:
+            stream.close()
 
     def _listed(self, statuses: Any) -> list["HadoopPath"]:
         return list(map(self.at, sorted(status.getPath().toString() for status in statuses)))

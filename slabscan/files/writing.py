@@ -8,18 +8,24 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from ..errors import SlabscanError
-from ..points.columns import plain_name
-from ..points.numbers import as_vector, is_vector
+from ..points.fields import is_spatial
+from ..points.numbers import is_ml_vector, ml_vector_as_array
+from ..points.table import plain_name
+from .geoparquet import Geo, add_geo
+from .listing import data_files
 from .outputs import Output
 from .storage import Location
 
 
-def write_rows(rows: DataFrame, output: Output, expected: int) -> DataFrame:
+def write_rows(rows: DataFrame, output: Output, expected: int, geo: Geo | None = None) -> DataFrame:
     """Write the expected number of rows, and return the quickest way to read them again."""
     if output.is_file:
         _write_csv(rows, output, expected)
         return rows
     rows.write.parquet(output.staged.uri)
+    if geo:
+        for file in list(data_files([output.staged])):
+            add_geo(file, geo)
     written = rows.sparkSession.read.schema(rows.schema).parquet(output.staged.literal)
     check_all_written(written.count(), expected, output.staged)
     return written
@@ -37,8 +43,9 @@ def check_all_written(found: int, expected: int, place: Location) -> None:
 def _write_csv(rows: DataFrame, output: Output, expected: int) -> None:
     """The executors write the parts side by side, and the driver only strings them together."""
     plain = rows.toDF(*map(plain_name, range(len(rows.columns))))
+    cells = {field.name: cell for field in plain.schema if (cell := _as_cell(field)) is not None}
     parts = output.staging.child("parts")
-    plain.select(*map(_as_cell, plain.schema)).write.csv(
+    plain.withColumns(cells).write.csv(
         parts.uri,
         escape='"',
         ignoreLeadingWhiteSpace=False,
@@ -55,14 +62,15 @@ def _write_csv(rows: DataFrame, output: Output, expected: int) -> None:
     output.staged.write(header.getvalue().encode(), written)
 
 
-def _as_cell(field: T.StructField) -> Column:
-    column, kind = F.col(field.name), field.dataType
+def _as_cell(field: T.StructField) -> Column | None:
+    """None where Spark's own spelling will do."""
+    name, kind = field.name, field.dataType
+    if isinstance(kind, T.StringType | T.NumericType | T.BooleanType | T.TimestampType):
+        return None
     if isinstance(kind, T.ArrayType | T.StructType | T.MapType):
-        column = F.to_json(column)
-    elif is_vector(kind):
-        column = F.to_json(as_vector(field.name, kind, field.name))
-    elif isinstance(kind, T.BinaryType):
-        column = F.hex(column)
-    elif not isinstance(kind, T.NumericType | T.BooleanType | T.TimestampType):
-        column = column.cast("string")
-    return column.alias(field.name)
+        return F.to_json(name)
+    if is_ml_vector(kind):
+        return F.to_json(ml_vector_as_array(F.col(name)))
+    if is_spatial(kind):
+        return F.expr(f"hex(st_asbinary({name}))")
+    return F.hex(name) if isinstance(kind, T.BinaryType) else F.col(name).cast("string")

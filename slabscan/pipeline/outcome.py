@@ -13,8 +13,7 @@ from ..engine.failures import CHANGED_INPUT
 from ..engine.snapshots import snapshot
 from ..errors import InputError
 from ..partitioning.plan import Plan
-from ..points.columns import PointColumns, find_point_columns
-from ..points.table import Table
+from ..points.columns import PointColumns
 from ..settings import Settings
 from ..space import Space
 from .cluster import ClusterDetails
@@ -44,6 +43,7 @@ class Outcome:
     plan: Plan
     clusters: Clusters
     curve: Curve | None
+    notes: tuple[str, ...]  # on the input
 
     @property
     def users_eps(self) -> list[float]:
@@ -55,14 +55,7 @@ class Outcome:
     @cached_property
     def labelled(self) -> PointColumns:
         """The points in the labelled rows, whose last two columns are the cluster and core flag."""
-        table = Table(self.rows, decimal_mark=self.columns.table.decimal_mark)
-        return find_point_columns(
-            table,
-            self.settings.columns,
-            self.settings.group_by,
-            metric=self.settings.metric,
-            dimensions=self.columns.reader.dimensions,
-        )
+        return self.columns.in_labelled(self.rows)
 
     def detach(self, derived: DataFrame, checksum: int, values: int) -> DataFrame:
         """Copy a table that is derived from the rows, so that it never reads the input again.

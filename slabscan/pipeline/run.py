@@ -24,7 +24,7 @@ from .number import cluster_offsets, renumber
 from .outcome import Clusters, Outcome, Prediction
 from .plan import Planning, make_plan
 from .predict import PredictTask
-from .preparing import checked_columns
+from .preparing import checked_columns, notes_on_unknown_units
 from .sample import draw_sample
 from .scaling import scaled_space
 from .ship import ship, ship_as_overlap
@@ -49,6 +49,7 @@ def cluster(
             access = stack.enter_context(open_row_access(columns, resources, output, allow_driver))
             space = scaled_space(access, settings)
             sample = draw_sample(access, space, settings.slabs)
+            notes = tuple(notes_on_unknown_units(columns, settings, space, sample))
 
         with progress.phase("plan"):
             plan, curve = make_plan(access, space, sample, settings, resources, progress)
@@ -76,6 +77,7 @@ def cluster(
         plan=plan,
         clusters=found,
         curve=curve or joined_curve(details.curve for details in found.by_slab.values()),
+        notes=(*table.notes, *columns.notes, *notes),
     )
 
 
@@ -108,7 +110,7 @@ def predict(
     output: Output | None = None,
 ) -> Prediction:
     """The same steps for a model's core points and new rows. There is nothing to merge."""
-    resources = Resources(columns.rows.sparkSession)
+    resources = Resources(columns.table.rows.sparkSession)
     with ExitStack() as stack:
         working_caches, label_caches = stack.enter_context(Caches()), Caches()
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..points.batch import PointBatch
 from ..rows.access import RowAccess
-from ..settings import STANDARD, Settings, check_scale_length
+from ..settings import STANDARD, Settings
 from ..space import Space
 from .sample import draw_sample
 
@@ -27,7 +27,6 @@ def scaled_space(access: RowAccess, settings: Settings) -> Space:
     scale = _standard_deviations(access) if settings.scale == STANDARD else settings.scale
     if not isinstance(scale, tuple):
         return access.reader.space
-    check_scale_length(scale, access.reader.dimensions)
     return replace(access.reader.space, scale=scale)
 
 

@@ -3,38 +3,82 @@
 All other columns stay in the JVM, under plain names, so their own names and types do not matter.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from ..errors import InputError
+from ..engine.query_plan import optimised
 from ..names import find_column
-from ..space import Space
+from ..settings import Spelling
+from ..space import GROUP_AXES, Space
+from .coordinates import FieldFinder
+from .decoders import PARSE_ERROR, decoded_in_spark
+from .fields import Axis, Field, rows_for
 from .fingerprints import CHECKSUM_MASK, fingerprint_sql
-from .groups import group_numbers, without_collation
-from .numbers import Numbers, as_numbers, as_vector, is_vector
+from .groups import check_groups, group_numbers, without_collation
+from .numbers import as_double
 from .reader import KEY, WEIGHT, PointReader
-from .table import PARSE_ERROR, Table
-
-MAX_DIMENSIONS = 16_384
+from .table import Table, plain_name
 
 
 @dataclass(frozen=True)
 class PointColumns:
     table: Table
-    rows: DataFrame  # the user's columns as c0, c1, ...; then the reader's columns
     reader: PointReader
-    places: dict[str, int]  # where in the table the reader's columns come from, but for the groups
+    coordinates: tuple[Field, ...]
+    extras: dict[str, Field]  # the weight and the key, if there are such
     group_places: list[int]
+    group_types: Sequence[T.DataType] = ()
+    notes: tuple[str, ...] = ()  # for the summary
+    is_inlined: bool = False  # whether `rows` comes from the optimised plan
+
+    @cached_property
+    def rows(self) -> DataFrame:
+        """The user's columns as c0, c1, ...; then the reader's columns."""
+        rows = rows_for(self.table, (field for _, field in self.fields))
+        if self.group_places:
+            groups = group_numbers(rows, list(map(plain_name, self.group_places)), self.group_types)
+            rows = rows.withColumns(dict(zip(self.reader.group_columns, groups, strict=True)))
+        ours = [
+            f"{_in_sql(name, field)} AS {name}"
+            for (name, *_), field in self.fields
+            if not field.decoder
+        ]
+        if decoded := [(names, field) for names, field in self.fields if field.decoder]:
+            columns = [field.sql for _, field in decoded]
+            rows = rows.selectExpr("*", *(f"{sql} AS text{n}" for n, sql in enumerate(columns)))
+            values = decoded_in_spark(
+                [f"text{n}" for n in range(len(columns))],
+                [field.decoder for _, field in decoded if field.decoder],
+                [name for names, _ in decoded for name in names],
+            )
+            rows, ours = rows.withColumn("decoded", values), [*ours, "decoded.*"]
+        rows = rows.selectExpr(*self.users_columns, *self.reader.group_columns, *ours)
+        return optimised(rows) if self.is_inlined else rows
 
     @cached_property
     def points(self) -> DataFrame:
         """The columns that the reader reads."""
-        return self.rows.drop(*self.users_columns)
+        return self.rows.selectExpr(*self.rows.columns[len(self.table.columns) :])
+
+    @property
+    def fields(self) -> Iterator[tuple[list[str], Field]]:
+        """Each with the reader's names for the columns that it gives."""
+        names = iter(self.reader.coordinate_columns)
+        for field in self.coordinates:
+            yield (
+                [next(names) for _ in range(1 if self.reader.is_array else len(field.axes))],
+                field,
+            )
+        yield from (([name], field) for name, field in self.extras.items())
+
+    @property
+    def axes(self) -> list[Axis]:
+        return [axis for field in self.coordinates for axis in field.axes]
 
     @property
     def users_columns(self) -> list[str]:
@@ -71,6 +115,11 @@ class PointColumns:
             missing += f" OR (array_min({vector}) = 0 AND array_max({vector}) = 0)"
         return f"({missing})" + f" AND {PARSE_ERROR} IS NULL" * (PARSE_ERROR in self.rows.columns)
 
+    def in_labelled(self, rows: DataFrame) -> "PointColumns":
+        """The same points, unweighted, in the same rows with further columns."""
+        reader = replace(self.reader, weight_name=None)
+        return replace(self, table=Table(rows), reader=reader, extras={})
+
 
 def find_point_columns(
     table: Table,
@@ -78,6 +127,7 @@ def find_point_columns(
     group_by: Sequence[str] = (),
     *,
     metric: str = "euclidean",
+    spelling: Spelling | None = None,
     weight: str | None = None,
     min_pts: int = 1,
     dimensions: int | None = None,
@@ -88,64 +138,22 @@ def find_point_columns(
 
     `key` names a column of the table that the points carry as their key.
     """
-    names = table.columns
-    rows = table.rows.toDF(
-        *map(plain_name, range(len(names))), *[PARSE_ERROR] * table.has_parse_errors
-    )
-    places = [find_column(name, names) for name in columns]
-    if len(set(places)) < len(places):
-        raise InputError("The columns name the same column twice. Name each once.")
-    coordinates, coordinate_names, is_array = _coordinates(table, rows, places, dimensions)
-    group_places = [find_column(name, names) for name in group_by]
-    groups = {names[place]: plain_name(place) for place in group_places}
-    group_values = group_numbers(rows, groups, group_types)
-    space = Space(metric, coordinate_names, group_axes=len(group_values))
-    reader = PointReader(space, is_array, weight, min_pts)
-    numbers = dict(zip(reader.group_columns, map(Numbers, group_values), strict=True))
-    numbers |= dict(zip(reader.coordinate_columns, coordinates, strict=True))
-    sources = dict(zip(reader.coordinate_columns, places, strict=True))
-    if weight:
-        sources[WEIGHT] = find_column(weight, names)
-        numbers[WEIGHT] = _numbers(table, sources[WEIGHT])
-    if key:
-        sources[KEY] = find_column(key, names)
-        numbers[KEY] = Numbers(F.col(plain_name(sources[KEY])).cast("int"))
-    rows = _with_numbers(rows, numbers, table.has_parse_errors)
-    return PointColumns(table, rows, reader, sources, group_places)
+    finder = FieldFinder(table, metric, spelling or Spelling())
+    group_places = list(dict.fromkeys(find_column(name, table.columns) for name in group_by))
+    check_groups(table, group_places)
+    coordinates = tuple(finder.coordinates(columns, dimensions))
+    extras = {
+        ours: finder.one_number(name) for ours, name in ((WEIGHT, weight), (KEY, key)) if name
+    }
+    names = tuple(axis.name for field in coordinates for axis in field.axes)
+    space = Space(metric, names, group_axes=GROUP_AXES if group_places else 0)
+    reader = PointReader(space, isinstance(coordinates[0].kind, T.ArrayType), weight, min_pts)
+    return PointColumns(table, reader, coordinates, extras, group_places, group_types, finder.notes)
 
 
-def plain_name(place: int) -> str:
-    return f"c{place}"
-
-
-def _with_numbers(rows: DataFrame, numbers: dict[str, Numbers], has_errors: bool) -> DataFrame:
-    errors = [F.col(PARSE_ERROR)] if has_errors else []
-    for name, (_, parse_error) in numbers.items():
-        if parse_error is not None:
-            errors.append(F.when(F.isnull(name), parse_error))
-    rows = rows.withColumns({name: values for name, (values, _) in numbers.items()})
-    return rows.withColumn(PARSE_ERROR, F.coalesce(*errors)) if errors else rows
-
-
-def _coordinates(
-    table: Table, rows: DataFrame, places: list[int], dimensions: int | None
-) -> tuple[list[Numbers], tuple[str, ...], bool]:
-    name, kind = table.columns[places[0]], table.rows.schema[places[0]].dataType
-    if len(places) > 1 or not is_vector(kind):
-        names = tuple(table.columns[place] for place in places)
-        return [_numbers(table, place) for place in places], names, False
-    vector = as_vector(plain_name(places[0]), kind, name)
-    if dimensions is None:
-        first = rows.select(F.size(vector).alias("size")).where("size > 0").first()
-        dimensions = int(first["size"]) if first else 2
-    if dimensions > MAX_DIMENSIONS:
-        raise InputError(
-            f"Column '{name}' has {dimensions:,} dimensions, and the limit is "
-            f"{MAX_DIMENSIONS:,}. Reduce them first, for example with PCA."
-        )
-    return [Numbers(vector)], tuple(f"{name}[{axis}]" for axis in range(dimensions)), True
-
-
-def _numbers(table: Table, place: int) -> Numbers:
-    kind = table.rows.schema[place].dataType
-    return as_numbers(plain_name(place), kind, table.columns[place], table.decimal_mark)
+def _in_sql(name: str, field: Field) -> str | None:
+    if name == KEY:
+        return f"cast({field.sql} AS int)"
+    if isinstance(field.kind, T.ArrayType):
+        return f"cast({field.sql} AS array<double>)"
+    return as_double(field.sql, field.kind)

@@ -15,6 +15,7 @@ from pyspark.sql import types as T
 
 from ..errors import InputError
 from ..space import GROUP_AXES
+from .table import Table
 
 # Stands for a value that does not fit a model's group column.
 _UNKNOWN = -(2**63)
@@ -22,14 +23,20 @@ _LOW_BITS, _NULL_HIGH_BITS = 2**32 - 1, 2**32
 _BINARY_COLLATION = "UTF8_BINARY"
 
 
+def check_groups(table: Table, places: Sequence[int]) -> None:
+    for place in places:
+        if not isinstance(table.rows.schema[place].dataType, T.AtomicType | T.NullType):
+            raise InputError(
+                f"Cannot group by '{table.columns[place]}', which is nested. Use plain columns."
+            )
+
+
 def group_numbers(
-    rows: DataFrame, groups: dict[str, str], types: Sequence[T.DataType]
+    rows: DataFrame, groups: Sequence[str], types: Sequence[T.DataType]
 ) -> list[Column]:
     """The halves of a lone column of whole numbers, and for anything else two hashes of 52 bits."""
     parts = []
-    for (name, column), kind in zip_longest(groups.items(), types):
-        if not isinstance(rows.schema[column].dataType, T.AtomicType | T.NullType):
-            raise InputError(f"Cannot group by '{name}', which is nested. Use plain columns.")
+    for column, kind in zip_longest(groups, types):
         value = F.expr(f"try_cast({column} AS {kind.simpleString()})") if kind else F.col(column)
         # Hashes skip nulls, which would make (null, 1) and (1, null) one group.
         parts += [F.isnull(column), without_collation(value, kind or rows.schema[column].dataType)]
@@ -39,7 +46,7 @@ def group_numbers(
         high = F.when(is_null, _NULL_HIGH_BITS).otherwise(F.shiftright(whole, 32))
         numbers = [whole.bitwiseAND(_LOW_BITS), high]
     else:
-        salts = range(GROUP_AXES if groups else 0)
+        salts = range(GROUP_AXES)
         numbers = [F.shiftright(F.xxhash64(F.lit(salt), *parts), 12) for salt in salts]
     return [number.cast("double") for number in numbers]
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..space import Space, whole_weights
 from .batch import PointBatch
-from .table import PARSE_ERROR
+from .decoders import PARSE_ERROR
 
 KEY, WEIGHT = "key", "weight"
 # Duplicates are looked for within a batch, which is quick while it fits the processor's cache.

@@ -1,5 +1,7 @@
 """One row for each cluster: its size, core count, centre and bounds."""
 
+import re
+
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
@@ -22,15 +24,20 @@ def cluster_table(outcome: Outcome) -> DataFrame:
     )
     if reader.is_array:
         table = _of_vectors(members, list(keys))
-        names = [reader.space.names[0].removesuffix("[0]")]
+        names = [_flat_name(labelled.coordinates[0].name, labelled.table.columns)]
     else:
         table = _of_columns(members, list(keys), reader.coordinate_columns, settings.metric)
-        names = list(reader.space.names)
+        names = [_flat_name(name, labelled.table.columns) for name in reader.space.names]
     values = len(outcome.clusters.sizes) * (len(keys) + 3 + 3 * reader.dimensions)
     table = outcome.detach(table.orderBy(*keys), outcome.clusters.totals.clustered_checksum, values)
     measured = [f"{name}_{measure}" for name in names for measure in _MEASURES]
     ours = [settings.label_columns[0], f"{settings.prefix}size", f"{settings.prefix}core_points"]
     return table.toDF(*labelled.groups, *ours, *measured)
+
+
+def _flat_name(name: str, columns: list[str]) -> str:
+    """Spark would take `geometry.x_centre` for a field of a struct."""
+    return name if name in columns else re.sub(r"[.\[]", "_", name).replace("]", "")
 
 
 def _sums() -> list[Column]:

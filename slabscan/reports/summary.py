@@ -1,18 +1,20 @@
 """The closing summary."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from .. import __version__
+from ..errors import in_python_terms, quoted
 from ..pipeline.outcome import Outcome
+from ..points.table import SkippedLines
 from ..settings import PER_SLAB
 
 NEARLY_ALL = 0.95
 SWAMPING_RATIO = 50
-_EPS_LISTED = 12
+_LISTED = 12
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,12 @@ class Summary:
     kernel: str
     eps: float | str  # the number used, or "per-slab"
     min_pts: int
+    coordinates: tuple[str, ...]  # what the columns stand for
+    scale: tuple[float, ...] | None  # the divisors used, also if "standard" was asked for
+    weight: str | None
+    group_by: tuple[str, ...]
+    given: dict[str, Any]  # every argument of `fit`, as checked
+    skipped: SkippedLines
     rows: int
     missing: int  # rows with a missing coordinate
     clusters: int
@@ -49,14 +57,33 @@ class Summary:
     def to_dict(self) -> dict[str, Any]:
         return {"slabscan": __version__, **asdict(self)}
 
+    def in_python_terms(self) -> "Summary":
+        return replace(self, notes=tuple(map(in_python_terms, self.notes)))
+
+    def describe_eps(self) -> str:
+        """With a scale, Eps has no unit, so this says how far it reaches on each coordinate."""
+        unit = " m" if self.metric == "haversine" and not self.scale else ""
+        if isinstance(self.eps, str):
+            return f"by slab: {_listed([slab.eps for slab in self.by_slab])}{unit}"
+        if not self.scale or self.metric == "cosine":
+            return f"{self.eps:g}{unit}"
+        pairs = zip(self.coordinates, self.scale, strict=True)
+        radii = [f"{self.eps * divisor:g} on {name}" for name, divisor in pairs]
+        if self.metric == "haversine":
+            radii[:2] = [f"{self.eps * self.scale[0]:g} m on {','.join(self.coordinates[:2])}"]
+        more = ", ..." * (len(radii) > _LISTED)
+        return f"{self.eps:g}, which is {', '.join(radii[:_LISTED])}{more}"
+
     def __str__(self) -> str:
-        unit = " m" if self.metric == "haversine" else ""
-        each = [slab.eps for slab in self.by_slab]
-        eps = f"by slab: {_listed(each, unit)}" if self.eps == PER_SLAB else _listed(each[:1], unit)
         missing = f" ({self.missing:,} with a missing coordinate)" if self.missing else ""
+        method = f"MinPts {self.min_pts}; {self.metric}; {self.kernel} kernel"
         lines = {
             "Rows": f"{self.rows:,}{missing}",
-            "Eps": f"{eps}; MinPts {self.min_pts}; {self.metric}; {self.kernel} kernel",
+            "Skipped": describe_skipped(self.skipped),
+            "Eps": f"{self.describe_eps()}; {method}",
+            "Scale": _listed(self.scale or ()),
+            "Weight": self.weight or "",
+            "Groups": ", ".join(self.group_by),
             "Clusters": f"{self.clusters:,} (the largest has {self.largest_cluster:,} rows)",
             "Noise": f"{self.noise:,} ({self.noise / max(1, self.rows - self.missing):.1%})",
             "Slabs": f"{self.slabs:,} (the largest owns {self.balance:.2f} times the mean)",
@@ -67,7 +94,16 @@ class Summary:
 
 
 def aligned(lines: dict[str, str]) -> str:
-    return "\n".join(f"{name:<10}{text}" for name, text in lines.items())
+    return "\n".join(f"{name:<10}{text}" for name, text in lines.items() if text)
+
+
+def describe_skipped(skipped: SkippedLines) -> str:
+    if not skipped.lines:
+        return ""
+    besides = {0: "", 1: " besides the header"}.get(skipped.headers, " besides the headers")
+    if not skipped.first:
+        return f"{skipped.lines:,} blank line(s){besides}"
+    return f"{skipped.lines:,} line(s){besides}, such as {quoted(skipped.first)}"
 
 
 def describe_time(seconds: dict[str, float]) -> str:
@@ -89,6 +125,12 @@ def summarise(outcome: Outcome, seconds: dict[str, float]) -> Summary:
         kernel=settings.kernel,
         eps=PER_SLAB if settings.eps == PER_SLAB else by_slab[0].eps,
         min_pts=settings.min_pts,
+        coordinates=outcome.space.names,
+        scale=outcome.space.scale,
+        weight=settings.weight,
+        group_by=settings.group_by,
+        given=settings.as_keywords(),
+        skipped=outcome.columns.table.skipped,
         rows=totals.rows,
         missing=totals.missing,
         clusters=len(sizes),
@@ -101,17 +143,21 @@ def summarise(outcome: Outcome, seconds: dict[str, float]) -> Summary:
         range_queries=sum(report.queries for report in reports.values()),
         by_slab=tuple(by_slab),
         seconds=dict(seconds),
-        notes=(*_extreme_results(totals.usable, totals.noise, largest), *_swamping(outcome)),
+        notes=(
+            *outcome.notes,
+            *_extreme_results(totals.usable, totals.noise, largest),
+            *_swamping(outcome),
+        ),
     )
 
 
-def _listed(values: list[float], unit: str) -> str:
-    more = ", ..." if len(values) > _EPS_LISTED else ""
-    return ", ".join(f"{value:g}" for value in values[:_EPS_LISTED]) + more + unit
+def _listed(values: Sequence[float]) -> str:
+    more = ", ..." if len(values) > _LISTED else ""
+    return ", ".join(f"{value:g}" for value in values[:_LISTED]) + more
 
 
 def _extreme_results(usable: int, noise: int, largest: int) -> Iterator[str]:
-    advice = "`slabscan kdist` suggests one."
+    advice = "Eps auto reads one off the k-distance curve."
     if noise > NEARLY_ALL * usable:
         yield f"Nearly everything is noise, so Eps may be too small. {advice}"
     if largest > NEARLY_ALL * usable:
@@ -121,7 +167,7 @@ def _extreme_results(usable: int, noise: int, largest: int) -> Iterator[str]:
 def _swamping(outcome: Outcome) -> Iterator[str]:
     space = outcome.space
     points = outcome.sample.points[:, space.group_axes :]
-    if len(points) < 2 or outcome.columns.reader.is_array:
+    if len(points) < 2 or outcome.columns.reader.is_array or space.scale:
         return
     spreads, names = np.ptp(np.quantile(points, [0.05, 0.95], axis=0), axis=0), list(space.names)
     if space.metric == "haversine":

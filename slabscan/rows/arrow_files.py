@@ -19,8 +19,9 @@ from ..engine.spark_shuffle import SparkStage
 from ..files.storage import LocalPath
 from ..files.writing import check_all_written
 from ..points.columns import PointColumns
+from ..points.table import Table
 from .access import RowAccess
-from .arrow_reading import ParquetParts, stored_columns
+from .arrow_reading import ParquetParts
 from .arrow_rewriting import RewriteTask, WrittenPart
 from .labels import NO_BUCKETS, LabelColumn, Labelling, LabelPartitioner
 from .plain_parquet import plain_parts
@@ -32,24 +33,30 @@ class ArrowFiles(RowAccess):
     name = "Parquet with Arrow"
 
     def __init__(
-        self, files: ParquetParts, rows: DataFrame, resources: Resources, target: LocalPath
+        self, files: ParquetParts, table: Table, resources: Resources, target: LocalPath
     ) -> None:
         self.reader, self.partitioner = files.reader, files.partitioner
         self.rows = sum(each.rows for part in files.parts for each in part)
-        self._files, self._schema, self._spark = files, rows.schema, resources.spark
-        self._target = target
+        self._files, self._schema, self._spark = files, table.rows.schema, resources.spark
+        self._geo, self._target = table.geo, target
 
     @classmethod
     def if_possible(
         cls, columns: PointColumns, resources: Resources, target: LocalPath
     ) -> "ArrowFiles | None":
-        table, stored = columns.table, stored_columns(columns)
-        parts = plain_parts(table.parquet_files, table.columns, stored.values()) if stored else ()
+        table, fields = columns.table, tuple(columns.fields)
+        groups = [table.rows.schema[place] for place in columns.group_places]
+        # Any other groups need a hash that only Spark knows.
+        if len(groups) > 1 or not all(isinstance(each.dataType, T.IntegralType) for each in groups):
+            return None
+        group = groups[0].name if groups else None
+        parts = plain_parts(table.parquet_files, table.columns, [each for _, each in fields], group)
         if not parts:
             return None
         tasks = min(len(parts), max(4 * resources.cores, len(parts) // _PARTS_PER_TASK))
-        files = ParquetParts(parts, stored, columns.reader, LabelPartitioner(tasks))
-        return cls(files, table.rows, resources, target)
+        partitioner = LabelPartitioner(tasks)
+        files = ParquetParts(parts, table.columns, fields, group, columns.reader, partitioner)
+        return cls(files, table, resources, target)
 
     def scan_arrow(self, task: Callable[[ArrowBatches], Iterable[object]], one_in: int) -> Stage:
         parts = self._spark.range(len(self._files.parts), numPartitions=self.partitioner.partitions)
@@ -63,7 +70,7 @@ class ArrowFiles(RowAccess):
     ) -> DataFrame:
         directory = self._target.path
         directory.mkdir(parents=True)
-        task = RewriteTask(self._files, labelling.final_codes, columns, directory)
+        task = RewriteTask(self._files, labelling.final_codes, columns, self._geo, directory)
         written = labelling.labels.process(self.partitioner.partitions, task).collect(WrittenPart)
         # No executor gets a label for a part in which every row lacks a coordinate.
         unlabelled = set(range(len(self._files.parts))) - {each.part for each in written}

@@ -7,17 +7,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pyspark.sql.types import IntegralType
 
 from ..engine.records import ArrowBatches
-from ..points.columns import PointColumns
+from ..points.fields import Field
 from ..points.groups import whole_group_numbers
 from ..points.numbers import times_as_seconds
 from ..points.reader import BATCH_ROWS, KEY, PointReader
 from .labels import LabelPartitioner
 from .plain_parquet import Part
 
-_GROUP = "group"
 _BUCKETS_PER_PART = 256
 _MOST_BATCH_BYTES = 16 << 20
 
@@ -25,13 +23,16 @@ _MOST_BATCH_BYTES = 16 << 20
 @dataclass(frozen=True)
 class ParquetParts:
     parts: tuple[Part, ...]
-    stored: dict[str, str]  # from the reader's names for its columns to the files'
+    columns: list[str]  # of the files
+    fields: tuple[tuple[list[str], Field], ...]  # as `PointColumns.fields`
+    group: str | None  # a column of whole numbers
     reader: PointReader
     partitioner: LabelPartitioner
 
     def scan(self, parts: Iterable[int]) -> ArrowBatches:
+        needed = {self.columns[field.reference.place] for _, field in self.fields} | {self.group}
         for part in parts:
-            for bucket, batch in self.read(part, sorted(set(self.stored.values()))):
+            for bucket, batch in self.read(part, sorted(filter(None, needed))):
                 yield self.points(batch, bucket)
 
     def read(self, part: int, columns: list[str] | None) -> Iterator[tuple[int, pa.RecordBatch]]:
@@ -43,14 +44,16 @@ class ParquetParts:
     def points(self, batch: pa.RecordBatch, bucket: int) -> pa.RecordBatch:
         """The columns that the reader expects."""
         arrays: dict[str, Any] = {KEY: np.full(len(batch), bucket, np.int32)}
-        for ours, theirs in self.stored.items():
-            if ours == _GROUP:
-                numbers = whole_group_numbers(batch[theirs])
-                arrays |= dict(zip(self.reader.group_columns, numbers, strict=True))
+        if self.group:
+            numbers = whole_group_numbers(batch[self.group])
+            arrays |= dict(zip(self.reader.group_columns, numbers, strict=True))
+        for names, field in self.fields:
+            values = field.stored_values(batch[self.columns[field.reference.place]])
+            if field.decoder:
+                arrays |= dict(zip(names, field.decoder.decode(values), strict=True))
             else:
-                arrays[ours] = times_as_seconds(batch[theirs]).cast(
-                    self._arrow_type(ours), safe=False
-                )
+                kind = self._arrow_type(names[0])
+                arrays[names[0]] = times_as_seconds(values).cast(kind, safe=False)
         return pa.RecordBatch.from_pydict(arrays)
 
     def parts_of(self, buckets: NDArray[np.int32]) -> list[int]:
@@ -66,17 +69,6 @@ class ParquetParts:
         if ours == KEY:
             return pa.int32()
         return pa.list_(pa.float64()) if ours == "x0" and self.reader.is_array else pa.float64()
-
-
-def stored_columns(columns: PointColumns) -> dict[str, str]:
-    """For `ParquetParts.stored`. Empty if the groups need a hash that only Spark knows."""
-    places = dict(columns.places)
-    schema = columns.table.rows.schema
-    for place in columns.group_places:
-        if len(columns.group_places) > 1 or not isinstance(schema[place].dataType, IntegralType):
-            return {}
-        places[_GROUP] = place
-    return {ours: columns.table.columns[place] for ours, place in places.items()}
 
 
 def _in_blocks(batches: ArrowBatches) -> Iterator[tuple[int, pa.RecordBatch]]:

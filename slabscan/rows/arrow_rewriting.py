@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +28,7 @@ class RewriteTask:
     files: ParquetParts
     final_codes: Callable[[Labels], Codes]
     columns: dict[str, LabelColumn]
+    geo: dict[str, Any] | None
     directory: Path
 
     def __call__(self, labels: Iterator[Labels]) -> list[WrittenPart]:
@@ -42,7 +43,9 @@ class RewriteTask:
             for bucket, batch in self.files.read(part, None)
         )
         like = self.files.parts[part][0]
-        return WrittenPart(part, write_parquet(batches, like, self.columns, self.path(part)))
+        return WrittenPart(
+            part, write_parquet(batches, like, self.columns, self.geo, self.path(part))
+        )
 
     def path(self, part: int) -> Path:
         return self.directory / f"part-{part:05}.snappy.parquet"

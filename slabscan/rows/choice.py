@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from ..engine.caches import Caches
 from ..engine.failures import explained_failures
-from ..engine.query_plan import QueryPlan, in_any_order, optimised
+from ..engine.query_plan import QueryPlan, in_any_order
 from ..engine.resources import Resources, machine_memory
 from ..engine.session import (
     SMALL_BATCHES,
@@ -83,7 +83,7 @@ def _through_spark(
             return ByPosition(columns, points, rows, resources, output)
         # A view, or a join on column names, hides the files' metadata until it is optimised away.
         with suppress(AnalysisException):
-            inlined = replace(columns, rows=optimised(columns.rows))
+            inlined = replace(columns, is_inlined=True)
             return ByPosition(inlined, inlined.points, rows, resources, output)
     return ByCoordinates(columns, points, rows, resources, output)
 

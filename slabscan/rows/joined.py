@@ -83,7 +83,11 @@ class JoinedAccess(RowAccess):
             rows = self._labelled_rows(
                 tables, columns, in_order=output is not None and output.is_file
             )
-            return rows if output is None else write_rows(rows, output, labelling.rows)
+            return (
+                rows
+                if output is None
+                else write_rows(rows, output, labelling.rows, self._columns.table.geo)
+            )
 
     def _bucket(self, rows: DataFrame) -> Column:
         return F.pmod(self._bucket_hash(rows), self.rows // ROWS_PER_BUCKET + 1).cast("int")

@@ -1,16 +1,18 @@
 """Writes Parquet rows back with further columns, so that Spark reads the old ones as it did."""
 
 import json
-import uuid
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql.types import StructField
 
+from ..files.geoparquet import GEO
+from ..files.parquet_files import write_whole_file
 from .labels import LabelColumn
-from .plain_parquet import PART_BYTES, PART_ROWS, SPARK_SCHEMA, SPARK_VERSION
+from .plain_parquet import SPARK_SCHEMA, SPARK_VERSION
 from .row_groups import RowGroupRange
 
 
@@ -18,26 +20,17 @@ def write_parquet(
     batches: Iterable[list[pa.Array]],
     like: RowGroupRange,
     columns: dict[str, LabelColumn],
+    geo: dict[str, Any] | None,
     path: Path,
 ) -> int:
     """Each batch has the columns of `like` and then the new ones. Returns the number of rows."""
     with like.open() as file:
         schema = _labelled_schema(file, columns)
+        if geo:
+            schema = schema.with_metadata({**(schema.metadata or {}), GEO: json.dumps(geo)})
         repetitive = _repetitive_columns(file.metadata.row_group(like.row_groups[0]))
-    # A task may run twice, or be killed, so a file gets its name only when it is whole.
-    unfinished = path.with_name(f".{uuid.uuid4().hex}")
-    with pq.ParquetWriter(unfinished, schema, use_dictionary=[*repetitive, *columns]) as writer:
-        row_group, rows, size = [], 0, 0
-        for arrays in batches:
-            row_group.append(pa.RecordBatch.from_arrays(arrays, schema=schema))
-            rows, size = rows + len(arrays[0]), size + row_group[-1].nbytes
-            if rows >= PART_ROWS or size >= 2 * PART_BYTES:
-                writer.write_table(pa.Table.from_batches(row_group))
-                row_group, rows, size = [], 0, 0
-        if row_group:
-            writer.write_table(pa.Table.from_batches(row_group))
-    unfinished.replace(path)
-    return pq.read_metadata(path).num_rows
+    arrow_batches = (pa.RecordBatch.from_arrays(arrays, schema=schema) for arrays in batches)
+    return write_whole_file(path, schema, arrow_batches, use_dictionary=[*repetitive, *columns])
 
 
 def _repetitive_columns(row_group: pq.RowGroupMetaData) -> list[str]:

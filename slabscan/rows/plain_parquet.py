@@ -7,30 +7,35 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ..files.parquet_files import ROW_GROUP_BYTES, ROW_GROUP_ROWS
+from ..points.fields import Field
 from .row_groups import RowGroupRange
 
 # The driver reads every footer, and each task gets the list of all the files.
 MOST_FILES = 20_000
-PART_ROWS, PART_BYTES, PART_FILES = 1 << 20, 64 << 20, 512
+PART_ROWS, PART_BYTES, PART_FILES = ROW_GROUP_ROWS, ROW_GROUP_BYTES // 2, 512
 
 SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
 SPARK_VERSION = b"org.apache.spark.version"
 _OLD_CALENDAR = b"org.apache.spark.legacy"
 _PLAIN_ANNOTATIONS = {"NONE", "STRING", "INT", "DECIMAL", "DATE", "TIMESTAMP"}
+_TEXT_AND_BYTES = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
 # Consecutive row groups, which one task reads, and which become one file of the output.
 Part = tuple[RowGroupRange, ...]
 
 
 def plain_parts(
-    paths: Sequence[Path], columns: list[str], numbers: Iterable[str]
+    paths: Sequence[Path], columns: list[str], fields: Iterable[Field], group: str | None
 ) -> tuple[Part, ...]:
-    """No parts unless Arrow is sure to agree with Spark, and `numbers` hold numbers or times."""
+    """No parts unless Arrow is sure to agree with Spark, also on the values of the fields."""
     if not 0 < len(paths) <= MOST_FILES:
         return ()
     first = pq.read_metadata(paths[0])
     schema = first.schema.to_arrow_schema()
-    if not _is_plain(first, columns) or not all(_holds_numbers(schema.field(n)) for n in numbers):
+    if not _is_plain(first, columns) or not all(_is_readable(each, schema) for each in fields):
+        return ()
+    if group and not pa.types.is_integer(schema.field(group).type):
         return ()
     ranges: list[RowGroupRange] = []
     for path in paths:
@@ -53,12 +58,20 @@ def _is_plain(footer: pq.FileMetaData, columns: list[str]) -> bool:
     )
 
 
-def _holds_numbers(field: pa.Field) -> bool:
+def _is_readable(field: Field, schema: pa.Schema) -> bool:
     """Arrow restores types that Spark knows nothing of, such as tensors and durations."""
-    if pa.types.is_timestamp(field.type) or pa.types.is_date32(field.type):
+    if field.is_ml_vector:
+        return False
+    try:
+        kind = field.stored_values(pa.nulls(0, schema[field.reference.place].type)).type
+    except pa.ArrowException:
+        return False
+    if field.decoder:
+        return getattr(kind, "storage_type", kind) in _TEXT_AND_BYTES
+    if pa.types.is_timestamp(kind) or pa.types.is_date32(kind):
         return True
-    is_list = isinstance(field.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
-    kind = field.type.value_type if is_list else field.type
+    is_list = isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    kind = kind.value_type if is_list else kind
     return pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64())
 
 

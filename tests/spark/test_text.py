@@ -137,11 +137,58 @@ def test_partition_directories_become_columns(command):
     assert sorted(row[2:4] for row in written()[1:]) == [["007", "-1"], ["a b+c:", "-1"]]
 
 
-def test_hundreds_of_coordinate_columns(command):
+def test_a_hidden_directory_is_not_read(command):
+    for directory in ("day=1", ".day=1.tmp"):
+        Path("in", directory).mkdir(parents=True)
+        save(CLEAN, f"in/{directory}/a.csv")
+    command(f"{CLUSTER} --input in")
+    assert len(written()) == 4
+
+
+def test_skipped_lines_are_counted_and_the_first_is_shown(command):
+    printed = command(save(SAVED["comments"] + "\n"))
+    assert "4 line(s) besides the header, such as '# made by hand'" in printed
+    skipped = command.summary("out.csv")["skipped"]
+    assert skipped == {"lines": 4, "headers": 1, "first": "# made by hand"}
+
+
+def test_colour_codes_in_another_column(command):
+    command(save(CLEAN.replace("007", "\x1b[31m007\x1b[0m")))
+    assert [row[3] for row in written()[1:]] == ["0", "0", "-1"]
+
+
+@pytest.mark.parametrize(
+    ("dates", "flags"),
+    [
+        ("10 Mar 2026;11 Mar 2026;13 Mar 2026", ""),
+        ("01.03.2026;02.03.2026;25.03.2026", ""),
+        ("3/1/2026 1:05 PM;3/2/2026 1:05 PM;3/25/2026 1:05 PM", ""),
+        ("01/03/2026;02/03/2026;01/04/2026", "--date-format dmy"),
+        ("20260228;20260301;20260303", "--date-format %Y%m%d"),
+    ],
+)
+def test_dates_as_a_coordinate(command, dates, flags):
+    line = save("name,day\n" + "".join(f"a,{date}\n" for date in dates.split(";")))
+    command(f"{line} --columns day --eps 86400 {flags}")
+    assert [row[1:3] for row in written()[1:]] == [
+        list(pair) for pair in zip(dates.split(";"), ["0", "0", "-1"], strict=True)
+    ]
+
+
+@pytest.mark.parametrize("columns", [",".join(f"e{n}" for n in range(300)), "e0..e299", "e*"])
+def test_hundreds_of_coordinate_columns(command, columns):
     names = ",".join(f"e{axis}" for axis in range(300))
     rows = "".join(",".join([value] * 300) + "\n" for value in ("0", "0.01", "5"))
-    command(save(f"{names}\n{rows}"), "--columns", names)
-    assert [row[300] for row in written()[1:]] == ["0", "0", "-1"]
+    command(save(f"{names}\n{rows}"), "--columns", columns, "--output", "out")
+    assert pd.read_parquet("out")["cluster"].tolist() == [0, 0, -1]
+
+
+def test_eps_with_a_scale_is_explained_for_each_column(command):
+    line = save("lat,lon,t\n1,1,0\n1,1,500000\n2,2,900000\n")
+    printed = command(f"{line} --columns lat,lon,t --metric haversine --scale 100,100,600")
+    assert "1, which is 100 m on lat,lon, 600 on t" in printed
+    assert "--scale" not in printed
+    assert command.summary("out.csv")["given"]["scale"] == [100, 100, 600]
 
 
 @pytest.mark.parametrize(("last", "name"), [("end", "end"), ('"two\n1,1,lines"', "two\n1,1,lines")])
@@ -167,6 +214,9 @@ def test_a_big_file_keeps_its_order_and_a_late_quoted_newline(command, last, nam
         ('x,y,a,b\n1,2,"oops,1\n3,4,fine,1\n', "", "never closes"),
         ("x,y\n1,2\nkm,km\n", "", "'x' holds 'km'"),
         ("x,y\n1,inf\n", "", "'y' holds 'inf'"),
+        ("x,y\n1,2\n1,2\n2026-03-10,2\n", "", "leave it empty"),
+        ("x,y\n1,2\n\x1b[31m1\x1b[0m,2\n", "", "colour codes"),
+        ("x,y\n01/02/2026,1\n03/04/2026,1\n", "", "--date-format dmy"),
         ("a,b\n1,2\n", "", "Its columns are: a, b"),
         ("5,6\n7,8\n", "", "by position"),
         ("0,1\n7,8\n", "--columns 1,2", "--header yes"),
