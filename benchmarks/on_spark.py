@@ -100,6 +100,7 @@ def compare(spark, name, variant, rows, flags):
 
 def features():
     narrow, model = skewed_table("narrow", ROWS), WORK / "model"
+    earlier = WORK / "earlier-model"
     # Each Eps gives a neighbourhood of the same area as the Euclidean one.
     works = {
         "euclidean": job(narrow),
@@ -127,8 +128,16 @@ def features():
         "one group": job(skewed_table("huge groups", ROWS), "--group-by", "g"),
         "groups of 20 rows": job(skewed_table("tiny groups", ROWS), "--group-by", "g"),
         "predict": lambda: command("predict", "--model", model, "--input", narrow),
-        "with --report": job(narrow, "--report", WORK / "report.html", "--overwrite"),
+        "--time": job(
+            skewed_table("timed", ROWS), "--time", "t", "--within", "4h", "--eps", EPS * 3**0.5
+        ),
+        "--previous": job(narrow, "--previous", earlier),
+        "the table of clusters": job(narrow, "--clusters", WORK / "clusters", "--overwrite"),
+        "outlines": job(narrow, "--clusters", WORK / "clusters.geoparquet", "--overwrite"),
+        "--report": job(narrow, "--report", WORK / "report.html", "--overwrite"),
     }
+    wanted = os.environ.get("SLABSCAN_BENCHMARK_CASES", ",".join(works)).split(",")
+    works = {name: work for name, work in works.items() if name in ("euclidean", *wanted)}
     heading(f"Features, on {ROWS:,} rows", "Job", "Seconds", "To euclidean", "Noise")
     noise = {}
 
@@ -139,6 +148,7 @@ def features():
     with session():
         shutil.rmtree(OUT, ignore_errors=True)
         job(narrow, "--save-model", model, "--overwrite")()
+        job(narrow, "--where", "id % 10 > 0", "--save-model", earlier, "--overwrite")()
         seconds = medians(*(lambda name=name: noting(name) for name in works))
     for name, taken in zip(works, seconds, strict=True):
         row(name, taken, taken / seconds[0], f"{noise[name]:.0%}")

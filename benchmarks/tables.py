@@ -58,6 +58,8 @@ def _columns(variant, first, count):
         columns |= {f"whole{n}": random.integers(10**n, size=count) for n in range(1, 9)}
         words = pa.array([f"category {n}" for n in range(1000)])
         columns |= {f"text{n}": words.take(random.integers(1000, size=count)) for n in range(4)}
+    if variant == "timed":  # over one day
+        columns["t"] = pa.array(random.integers(86_400_000, size=count), pa.timestamp("ms", "UTC"))
     if variant == "weights":
         columns["w"] = random.uniform(0, 2, count)
     if variant.endswith("groups"):

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from .index.borders import NOWHERE, Nearest, keep_nearest
 from .index.nearest import find_nearest
-from .index.norms import EUCLIDEAN, reduced_limit
+from .index.norms import EUCLIDEAN, Norm, reduced_limit
 from .index.search import RangeSearch, masks_of
 from .index.tree import Tree, build_tree
 from .pairs.distances import within_limits
@@ -13,7 +13,7 @@ from .pairs.products import Pairs, PairSearch, suits_products
 
 
 def nearest_cores(
-    points: NDArray, cores: NDArray, core_eps: NDArray, norm: int, group_axes: int, threads: int
+    points: NDArray, cores: NDArray, core_eps: NDArray, norm: Norm, group_axes: int, threads: int
 ) -> NDArray[np.integer]:
     """For each point, the index of the nearest core whose own Eps reaches it, or NOWHERE."""
     if len(core_eps) != len(cores):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arrays.disjoint_sets import Parents
-from .index.norms import EUCLIDEAN, reduced_limit
+from .index.norms import EUCLIDEAN, Norm, reduced_limit
 from .index.search import Masks, masks_of
 from .index.tree import Tree, build_tree, in_tree_order
 
@@ -24,7 +24,7 @@ class Slab:
     points: NDArray[np.float64]
     eps: float
     min_pts: float
-    norm: int = EUCLIDEAN
+    norm: Norm = EUCLIDEAN
     weights: NDArray[np.float64] | None = None  # whole numbers
     owned: NDArray[np.bool_] | None = None  # the others are overlap; None if all are owned
     owner_eps: NDArray[np.float64] | None = None  # None if all have this slab's Eps
@@ -83,7 +83,7 @@ class Cores(NamedTuple):
 class Borders(NamedTuple):
     rows: NDArray[np.integer]
     cores: NDArray[np.integer]  # the row of the nearest core point
-    distances: NDArray[np.float64]  # reduced
+    distances: NDArray[np.float64]  # as in `Nearest`
 
 
 class LocalClusters(NamedTuple):

@@ -7,26 +7,21 @@ from numpy.typing import NDArray
 
 
 class Numbering(NamedTuple):
-    """Both arrays are by local cluster."""
-
-    clusters: NDArray[np.int32]  # counted across all groups
-    numbers: NDArray[np.int32]  # restarting in each group
+    clusters: NDArray[np.int32]  # by local cluster: its number, counted across all groups
+    firsts: NDArray[np.intp]  # by number: the local cluster that has its smallest core point
 
 
-def number_clusters(
-    smallest: NDArray[np.float64], links: NDArray, group_axes: int = 0
-) -> Numbering:
+def number_clusters(smallest: NDArray[np.float64], links: NDArray) -> Numbering:
     """Number from 0, in the lexicographic order of each cluster's smallest core point.
 
-    `smallest` holds that point for each local cluster; its first `group_axes` name the group.
+    `smallest` holds that point for each local cluster.
     """
-    order = np.lexsort(smallest.T[::-1]) if smallest.shape[1] else np.arange(len(smallest))
+    order = np.lexsort(smallest.T[::-1])
     ranks = np.empty(len(order), np.int32)
     ranks[order] = np.arange(len(order))
     roots = _lowest_linked(len(order), ranks[links])
     is_root = roots == np.arange(len(order))
-    clusters = (np.cumsum(is_root, dtype=np.int32) - 1)[roots[ranks]]
-    return Numbering(clusters, _restart_by_group(smallest[order[is_root], :group_axes])[clusters])
+    return Numbering((np.cumsum(is_root, dtype=np.int32) - 1)[roots[ranks]], order[is_root])
 
 
 def _lowest_linked(count: int, links: NDArray) -> NDArray[np.int32]:
@@ -44,7 +39,8 @@ def _lowest_linked(count: int, links: NDArray) -> NDArray[np.int32]:
     return lowest
 
 
-def _restart_by_group(groups: NDArray[np.float64]) -> NDArray[np.int32]:
+def restart_by_group(groups: NDArray) -> NDArray[np.int32]:
+    """Numbers from 0 in each run of equal rows."""
     indices = np.arange(len(groups), dtype=np.int32)
     starts = np.zeros_like(indices)
     starts[1:] = indices[1:] * (groups[1:] != groups[:-1]).any(axis=1)

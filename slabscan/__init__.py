@@ -6,28 +6,35 @@ from typing import TYPE_CHECKING, Any
 from .errors import InputError, PartitioningError, SlabscanError
 
 if TYPE_CHECKING:
-    from .api import Clustering, dbscan, fit, release
+    from .api import Clustering, dbscan, fit, kdist, release
     from .model import Model
+    from .reports.k_distances import KDistances
 
 __version__ = "0.2.0"
 __all__ = [
     "Clustering",
     "InputError",
+    "KDistances",
     "Model",
     "PartitioningError",
     "SlabscanError",
     "dbscan",
     "fit",
+    "kdist",
     "release",
 ]
 
-_MODULES = {"Clustering": "api", "dbscan": "api", "fit": "api", "release": "api", "Model": "model"}
+_SUBMODULES = ("ml", "sklearn")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBMODULES, "__version__"]
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `slabscan --help` waits for neither Spark nor numba."""
-    if name in _MODULES:
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
-    if name in ("ml", "sklearn"):
+    if name in __all__:
+        return getattr(import_module(f"{__name__}.api"), name)
+    if name in _SUBMODULES:
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,8 +1,11 @@
 """DBSCAN for Spark DataFrames."""
 
 import inspect
+import os
 from collections.abc import Callable
+from datetime import timedelta
 from functools import cached_property, wraps
+from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from pyspark.sql import DataFrame
@@ -11,12 +14,15 @@ from .engine.caches import caches_of, release_all
 from .errors import InputError
 from .model import Model, build_model
 from .pipeline.outcome import Outcome
+from .pipeline.preparing import checked_columns
 from .pipeline.run import cluster
 from .points.table import Table
 from .progress import Progress
 from .reports.cluster_table import cluster_table
+from .reports.k_distances import KDistances, measure_k_distances
+from .reports.outlines import check_has_outlines, with_outlines
 from .reports.summary import Summary, summarise
-from .settings import Settings
+from .settings import AUTO, Names, Scale, Settings
 
 Keywords = ParamSpec("Keywords")
 Result = TypeVar("Result")
@@ -36,11 +42,41 @@ class Clustering:
         self.rows: DataFrame = outcome.caches.belonging_to(outcome.rows)
         self.summary: Summary = summarise(outcome, progress.seconds).in_python_terms()
 
+    def __repr__(self) -> str:
+        return str(self.summary)
+
+    def _repr_html_(self) -> str:
+        from .reports.page import in_frame
+
+        return in_frame(self._page)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write the report, one page that needs no network, to a file on this machine."""
+        if not os.fspath(path).lower().endswith((".html", ".htm")):
+            raise InputError("The report is a web page. Give it a name that ends in .html.")
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_text(self._page, encoding="utf-8")
+
+    @cached_property
+    def _page(self) -> str:
+        from .reports.page import render_page  # late, because Bokeh is slow to import
+
+        return render_page(self._outcome, self.summary)
+
+    @cached_property
+    def outlines(self) -> DataFrame:
+        """The table of clusters with an `area` and a `geometry`: each one's outline, as WKB.
+
+        It needs two coordinates or haversine, and reads the input as `clusters` does.
+        """
+        check_has_outlines(self._outcome.space)
+        return with_outlines(self._outcome, self.clusters)
+
     @cached_property
     def clusters(self) -> DataFrame:
-        """A row for each cluster: its size, core count, centre and bounds.
+        """A row for each cluster: its size, centre, bounds, radius and more.
 
-        The first use reads the input once more. After that, the table no longer depends on it.
+        The first use reads the input again. After that, the table no longer depends on it.
         """
         return cluster_table(self._outcome)
 
@@ -98,6 +134,12 @@ def fit(df: DataFrame, settings: Settings) -> Clustering:
         prefix: Put before the names of the new columns.
         decimal: "point" or "comma", for numbers in text that could have either.
         date_format: "dmy", "mdy", "ymd" or a strptime pattern, for ambiguous dates in text.
+        time: A column of times. Neighbours must also be at most `within` apart in it.
+        within: Seconds, a timedelta, or a time such as "30s", "10min", "2h" or "7d".
+        min_cluster_size: A cluster of fewer rows becomes noise.
+        where: A condition in SQL. Only the rows that meet it are clustered and returned.
+        previous: A model, or its path, whose cluster ids are to be kept.
+        progress: Whether to show the phases on a terminal or in a notebook.
 
     Raises:
         InputError: The arguments or the data are wrong.
@@ -110,6 +152,27 @@ def fit(df: DataFrame, settings: Settings) -> Clustering:
 def dbscan(df: DataFrame, settings: Settings) -> DataFrame:
     """The rows with `cluster` (-1 for noise) and `is_core`. It takes the arguments of `fit`."""
     return _fit(df, settings).rows
+
+
+def kdist(
+    df: DataFrame,
+    columns: Names,
+    *,
+    min_pts: int,
+    metric: str | None = None,
+    scale: Scale = None,
+    group_by: Names | None = None,
+    time: str | None = None,
+    within: float | str | timedelta | None = None,
+    where: str | None = None,
+    decimal: str | None = None,
+    date_format: str | None = None,
+    progress: bool = True,
+) -> KDistances:
+    """The k-distance curve, and the Eps that it suggests. The arguments are those of `fit`."""
+    given = {name: value for name, value in locals().items() if name != "df"}
+    settings = Settings.checked(eps=AUTO, **given)
+    return measure_k_distances(_table(df), settings, Progress.in_python(progress))
 
 
 def release(result: Clustering | DataFrame | None = None) -> None:
@@ -129,10 +192,20 @@ def release(result: Clustering | DataFrame | None = None) -> None:
 
 
 def _fit(df: DataFrame, settings: Settings) -> Clustering:
+    table, progress, previous = _table(df), Progress.in_python(settings.progress), settings.previous
+    if isinstance(previous, str):
+        previous = Model.load(df.sparkSession, previous)
+    if not isinstance(previous, Model | None):
+        raise InputError("--previous takes a model, such as `fit(...).model`, or the path of one.")
+    columns = checked_columns(table, settings)
+    stored = previous._as_previous(columns) if previous else None
+    return Clustering(cluster(columns, settings, progress, previous=stored), progress)
+
+
+def _table(df: DataFrame) -> Table:
     if not hasattr(df, "sparkSession") or df.isStreaming:
         raise InputError(
             "The input must be a Spark DataFrame that is not streaming. "
             "For arrays and pandas, use slabscan.sklearn.DBSCAN."
         )
-    progress = Progress()
-    return Clustering(cluster(Table(df), settings, progress), progress)
+    return Table(df)

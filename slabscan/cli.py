@@ -62,5 +62,5 @@ def _run(flags: argparse.Namespace) -> str:
 
 def _settings(flags: argparse.Namespace) -> Settings:
     names = inspect.signature(Settings.checked).parameters
-    given = {name: getattr(flags, name) for name in names if hasattr(flags, name)}
+    given = {name: getattr(flags, name) for name in names if getattr(flags, name, None) is not None}
     return Settings.checked(**{"eps": AUTO, **given})

@@ -12,7 +12,7 @@ _CONTROL_CHARACTER = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _LONGEST_QUOTED = 80
 # The flags that are keywords in Python too, each with a pattern for its value.
 _KEYWORDS = re.compile(
-    r"(?<![\w'-])--(metric|prefix|decimal|date-format|slabs|scale)\b"
+    r"(?<![\w'-])--(metric|prefix|decimal|date-format|slabs|scale|time|within|where|previous)\b"
     r"(?: (haversine|euclidean|comma|point|dmy|mdy|ymd|\w+_|\d+|'%[^']*')(?!\w))?"
 )
 

@@ -22,6 +22,7 @@ from .errors import InputError
 from .model import Model
 from .names import check_free
 from .points.table import Table
+from .progress import Progress
 from .settings import Spelling
 
 # Our own label columns are dropped, so they need only keep clear of the user's.
@@ -41,6 +42,12 @@ class _Params(HasFeaturesCol, HasPredictionCol, HasWeightCol):
     groupCols = _param(
         "groupCols", "columns whose groups are clustered apart", TypeConverters.toListString
     )
+    scale = _param("scale", "a number to divide each feature by, or 'standard'")
+    timeCol = _param("timeCol", "a column of times", TypeConverters.toString)
+    within = _param("within", "how far apart in time neighbours may be: seconds, or '10min'")
+    minClusterSize = _param("minClusterSize", "smaller clusters become noise", TypeConverters.toInt)
+    where = _param("where", "a condition in SQL on the rows to fit", TypeConverters.toString)
+    previous = _param("previous", "the path of a model whose ids are kept", TypeConverters.toString)
 
     def getEps(self) -> float | str:
         return self.getOrDefault(self.eps)
@@ -76,6 +83,12 @@ class DBSCAN(Estimator["DBSCANModel"], _Params, DefaultParamsReadable, DefaultPa
         slabs: int | None = None,
         weightCol: str | None = None,
         groupCols: list[str] | None = None,
+        scale: list[float] | str | None = None,
+        timeCol: str | None = None,
+        within: float | str | None = None,
+        minClusterSize: int | None = None,
+        where: str | None = None,
+        previous: str | None = None,
     ) -> None:
         super().__init__()
         self.setParams(**self._input_kwargs)
@@ -98,6 +111,12 @@ class DBSCAN(Estimator["DBSCANModel"], _Params, DefaultParamsReadable, DefaultPa
             ("slabs", self.slabs),
             ("weight", self.weightCol),
             ("group_by", self.groupCols),
+            ("scale", self.scale),
+            ("time", self.timeCol),
+            ("within", self.within),
+            ("min_cluster_size", self.minClusterSize),
+            ("where", self.where),
+            ("previous", self.previous),
         ]
         clustering = fit(
             dataset,
@@ -130,8 +149,9 @@ class DBSCANModel(MLModel, _Params, MLReadable["DBSCANModel"], MLWritable):
     def _transform(self, dataset: DataFrame) -> DataFrame:
         name, groups = self.getPredictionCol(), self._given(self.groupCols)
         check_free([name], dataset.columns, "Set predictionCol to another name.")
-        new = self.model._point_columns(Table(dataset), self.getFeaturesCol(), groups, Spelling())
-        return self.model._predicted(new, name)
+        features, time = self.getFeaturesCol(), self._given(self.timeCol)
+        new = self.model._point_columns(Table(dataset), features, groups, time, Spelling())
+        return self.model._predicted(new, name, Progress.in_python())
 
 
 class _Writer(DefaultParamsWriter):

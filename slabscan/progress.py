@@ -1,19 +1,25 @@
-"""Times the phases of a run, and shows them on a terminal."""
+"""Times the phases of a run, and shows them on a terminal or in a notebook."""
 
 import logging
+import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-_CLEAR_LINE = "\r\x1b[K"
-
 
 class Progress:
     def __init__(self, stream: TextIO | None = None, logs_phases: bool = False) -> None:
         self.seconds: dict[str, float] = {}
         self._stream, self._logs_phases = stream, logs_phases
+        self._width = 0  # of the line that is shown
+
+    @classmethod
+    def in_python(cls, is_wanted: bool = True) -> "Progress":
+        """A notebook shows the error stream in red, so there the other one is used."""
+        stream = sys.stdout if _is_notebook(sys.stdout) else sys.stderr
+        return cls(stream if is_wanted and _can_redraw(stream) else None)
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
@@ -32,16 +38,30 @@ class Progress:
     def say(self, line: str) -> None:
         """Tell the user something that should not wait for the summary."""
         if self._stream:
-            print(_CLEAR_LINE * self._stream.isatty() + line, file=self._stream, flush=True)
+            self._show("")
+            print(line, file=self._stream, flush=True)
         else:
             logging.getLogger("slabscan").warning(line)
 
     def _tick(self, name: str, started: float, done: threading.Event) -> None:
-        if not self._stream or not self._stream.isatty():
+        if not _can_redraw(self._stream):
             return
         finished = "".join(f"{phase} > " for phase in self.seconds)
-        while not done.is_set():
-            line = f"{finished}{name} {time.perf_counter() - started:.0f} s"
-            print(_CLEAR_LINE + line, end="", file=self._stream, flush=True)
-            done.wait(0.5)
-        print(_CLEAR_LINE, end="", file=self._stream, flush=True)
+        self._show(f"{finished}{name}")
+        while not done.wait(0.5):
+            self._show(f"{finished}{name} {time.perf_counter() - started:.0f} s")
+        self._show("")
+
+    def _show(self, line: str) -> None:
+        """Spaces wipe out the last line, since notebooks know no escape code for that."""
+        if line or self._width:
+            print(f"\r{' ' * self._width}\r{line}", end="", file=self._stream, flush=True)
+        self._width = len(line)
+
+
+def _is_notebook(stream: TextIO | None) -> bool:
+    return any(kind.__module__.startswith("ipykernel") for kind in type(stream).__mro__)
+
+
+def _can_redraw(stream: TextIO | None) -> bool:
+    return stream is not None and (_is_notebook(stream) or stream.isatty())

@@ -1,11 +1,12 @@
 """The arguments of a clustering, checked once for every interface, before Spark is needed."""
 
 import numbers
+import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
-from datetime import datetime, timezone
+from dataclasses import dataclass, fields
+from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from .errors import InputError
@@ -26,6 +27,10 @@ DATE_ORDERS = ("dmy", "mdy", "ymd")
 _DECIMAL_MARKS = {"point": ".", "comma": ","}
 _METRES = {"m": 1.0, "km": 1000.0}
 _LENGTH = re.compile(r"(.*[\d.])\s*(m|km)")
+_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400}
+_DURATION = re.compile(
+    r"(.*[\d.])\s*(s(?:ec(?:ond)?s?)?|min(?:ute)?s?|h(?:(?:ou)?rs?)?|d(?:ays?)?)"
+)
 
 Names = str | Sequence[str]
 Scale = str | Sequence[float] | None
@@ -59,6 +64,12 @@ class Settings:
     group_by: tuple[str, ...]
     prefix: str
     spelling: Spelling
+    time: str | None
+    within: float | None  # in seconds, or in the unit of a column of numbers
+    min_cluster_size: int
+    where: str | None
+    previous: Any  # a model, its path, or None
+    progress: bool
 
     @classmethod
     def checked(
@@ -77,6 +88,12 @@ class Settings:
         prefix: str = "",
         decimal: str | None = None,
         date_format: str | None = None,
+        time: str | None = None,
+        within: float | str | timedelta | None = None,
+        min_cluster_size: int = 1,
+        where: str | None = None,
+        previous: Any = None,
+        progress: bool = True,
     ) -> "Settings":
         columns = column_names("columns", columns)
         if not columns:
@@ -100,19 +117,26 @@ class Settings:
             group_by=column_names("group columns", group_by or ()),
             prefix=prefix,
             spelling=Spelling.checked(decimal, date_format),
+            time=None if time is None else column_names("time", [time])[0],
+            within=None if within is None else _duration(within),
+            min_cluster_size=_whole_number("The least cluster size", min_cluster_size, 10**12),
+            where=checked_condition(where),
+            previous=os.fspath(previous) if isinstance(previous, os.PathLike) else previous,
+            progress=progress,
         )
         settings._check_combination()
         return settings
 
     def as_keywords(self) -> dict[str, Any]:
         """The arguments of `checked` that give these settings again."""
-        keywords = asdict(self)
+        keywords = {field.name: getattr(self, field.name) for field in fields(self)}
         marks = {mark: name for name, mark in _DECIMAL_MARKS.items()}
-        del keywords["metric_was_given"], keywords["spelling"]
+        del keywords["metric_was_given"], keywords["spelling"], keywords["progress"]
         return keywords | {
             "metric": self.metric if self.metric_was_given else None,
             "decimal": marks.get(self.spelling.decimal_mark or ""),
             "date_format": self.spelling.date_format,
+            "previous": self.previous and str(self.previous),
         }
 
     @property
@@ -120,10 +144,24 @@ class Settings:
         return f"{self.prefix}cluster", f"{self.prefix}is_core"
 
     @property
+    def columns_with_time(self) -> tuple[str, ...]:
+        return (*self.columns, self.time) if self.time else self.columns
+
+    @property
     def other_columns(self) -> list[str]:
         return [*self.group_by, *([self.weight] if self.weight else [])]
 
     def _check_combination(self) -> None:
+        if (self.time is None) != (self.within is None):
+            raise InputError(
+                "--time names a column, and --within says how far apart in it neighbours may be. "
+                "Give both."
+            )
+        if self.time and (self.kernel != "exact" or self.eps == PER_SLAB):
+            raise InputError(
+                f"--time takes only the exact kernel, and no Eps '{PER_SLAB}'. "
+                f"Leave the kernel out, and give Eps as a number or '{AUTO}'."
+            )
         if self.weight and self.kernel in ("fdbscan", "gfdbscan"):
             raise InputError(
                 f"The {self.kernel} kernel ranks points by their number of neighbours and takes "
@@ -177,6 +215,23 @@ def _eps(
         )
     metres = positive_number("Eps", length[1]) * _METRES[length[2]]
     return metres / scale[0] if isinstance(scale, tuple) else metres
+
+
+def _duration(within: float | str | timedelta) -> float:
+    what = "--within, unless a time such as 30s, 10min, 2h or 7d,"
+    if isinstance(within, timedelta):
+        return positive_number(what, within.total_seconds())
+    if isinstance(within, str) and (match := _DURATION.fullmatch(within.strip().lower())):
+        unit = next(seconds for name, seconds in _SECONDS.items() if match[2].startswith(name))
+        # Rounded, so that 1.1h is 3,960 seconds and not a trace more.
+        return float(f"{positive_number(what, match[1]) * unit:.15g}")
+    return positive_number(what, within)
+
+
+def checked_condition(where: str | None) -> str | None:
+    if where is not None and not (isinstance(where, str) and where.strip()):
+        raise InputError(f"--where takes a condition in SQL, such as 'speed < 2', not {where!r}.")
+    return where
 
 
 def _scale(scale: Scale, metric: str | None) -> tuple[float, ...] | str | None:

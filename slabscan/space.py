@@ -1,7 +1,7 @@
 """Every metric becomes a plain norm on embedded points, which is all that the kernels know."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .errors import InputError
 from .geography import check_degrees
-from .local_clustering.index.norms import CHEBYSHEV, EUCLIDEAN, MANHATTAN
+from .local_clustering.index.norms import CHEBYSHEV, EUCLIDEAN, MANHATTAN, Norm
 from .settings import LARGEST_NUMBER
 
 EARTH_RADIUS = 6_371_008.8
@@ -20,32 +20,79 @@ EARTH_RADIUS = 6_371_008.8
 GROUP_SPACING = 2.0**400
 GROUP_AXES = 2
 
+_LARGEST_TIME_FACTOR = 2.0**100
 _WEIGHT_BITS = 40
 _CACHED_VALUES, _SHORT_ROW = 1 << 15, 8
 
 
 @dataclass(frozen=True)
+class TimeAxis:
+    """The last axis, on which neighbours may be at most `within` apart."""
+
+    name: str
+    within: float
+    # Times count in seconds, which as doubles would blur a tie between fractions of a second.
+    in_microseconds: bool
+    factor: float = 1.0  # a power of two, so that it changes no comparison
+
+    @property
+    def limit(self) -> float:
+        """`within` for embedded points."""
+        if self.in_microseconds:
+            return max(math.floor(round(self.within * 1e6, 3)), 0.5) * self.factor
+        return self.within * self.factor
+
+    def embed(self, times: NDArray[np.float64]) -> NDArray[np.float64]:
+        return (np.rint(times * 1e6) if self.in_microseconds else times) * self.factor
+
+    def reaching(self, eps: float) -> "TimeAxis":
+        """With its limit just below Eps, so that cuts and trees can treat all axes alike."""
+        _, exponent = math.frexp(eps / replace(self, factor=1).limit * (1 - 1e-9))
+        return replace(self, factor=min(2.0 ** (exponent - 1), _LARGEST_TIME_FACTOR))
+
+
+@dataclass(frozen=True)
 class Space:
     metric: str
-    names: tuple[str, ...]  # of the coordinates as the user has them
+    names: tuple[str, ...]  # of the coordinates as the user has them, without the time
     scale: tuple[float, ...] | None = None
     group_axes: int = 0
     radius: float = EARTH_RADIUS
+    time: TimeAxis | None = None
 
     def __post_init__(self) -> None:
         if self.metric == "haversine" and len(self.names) < 2:
             raise InputError("Haversine needs two coordinates: latitude, then longitude.")
 
     @property
-    def norm(self) -> int:
-        return {"manhattan": MANHATTAN, "chebyshev": CHEBYSHEV}.get(self.metric, EUCLIDEAN)
+    def norm(self) -> Norm:
+        norm = {"manhattan": MANHATTAN, "chebyshev": CHEBYSHEV}.get(self.metric, EUCLIDEAN)
+        return Norm(norm.kind, self.time.limit, self.metric == "cosine") if self.time else norm
+
+    @property
+    def unit(self) -> str:
+        """That of Eps, if it is known."""
+        return "m" if self.metric == "haversine" and not self.scale else ""
+
+    @property
+    def names_with_time(self) -> tuple[str, ...]:
+        return (*self.names, self.time.name) if self.time else self.names
+
+    @property
+    def place(self) -> slice:
+        """The axes between the groups and the time, both before and after embedding."""
+        return slice(self.group_axes, -1 if self.time else None)
+
+    def suited_to(self, eps: float) -> "Space":
+        """For that Eps between embedded points."""
+        return replace(self, time=self.time and self.time.reaching(eps))
 
     @property
     def axis_names(self) -> tuple[str, ...]:
-        groups = ("the groups",) * self.group_axes
+        groups, names = ("the groups",) * self.group_axes, self.names_with_time
         if self.metric == "haversine":
-            return (*groups, "the globe's x", "the globe's y", "the globe's z", *self.names[2:])
-        return (*groups, *self.names)
+            return (*groups, "the globe's x", "the globe's y", "the globe's z", *names[2:])
+        return (*groups, *names)
 
     def usable(self, coordinates: NDArray[np.float64]) -> NDArray[np.bool_] | None:
         """Which rows have no missing coordinate, or None if all. Refuses impossible values."""
@@ -55,17 +102,22 @@ class Space:
             self._refuse_huge(coordinates)
             usable = ~np.isnan(coordinates).any(axis=1)
         if self.metric == "cosine":
-            has_direction = _by_row(np.logical_or, coordinates != 0)[:, 0]
+            has_direction = _by_row(np.logical_or, coordinates[:, : len(self.names)] != 0)[:, 0]
             usable = has_direction if usable is None else usable & has_direction
             usable = None if usable.all() else usable
         return usable
 
     def embed(self, coordinates: NDArray[np.float64]) -> NDArray[np.float64]:
         """Usable rows as points. Both begin with the group axes."""
-        points = self._embed_coordinates(coordinates[:, self.group_axes :])
-        if not self.group_axes:
-            return points
-        return np.hstack([coordinates[:, : self.group_axes] * GROUP_SPACING, points])
+        place = self._embed_coordinates(coordinates[:, self.place])
+        if not self.group_axes and not self.time:
+            return place
+        points = np.empty((len(place), self.group_axes + place.shape[1] + bool(self.time)))
+        points[:, : self.group_axes] = coordinates[:, : self.group_axes] * GROUP_SPACING
+        points[:, self.place] = place
+        if self.time:
+            points[:, -1] = self.time.embed(coordinates[:, -1])
+        return points
 
     def embed_eps(self, eps: float) -> float:
         """Eps as a distance between embedded points."""
@@ -84,8 +136,8 @@ class Space:
         return distance
 
     def coordinates(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Embedded points as the user has them, except that cosine forgets their length."""
-        values = points[:, self.group_axes :]
+        """The places of embedded points as the user has them. Cosine forgets their length."""
+        values = points[:, self.place]
         if self.metric != "haversine":
             return values * (self.scale or 1)
         x, y, z = values.T[:3]
@@ -130,8 +182,9 @@ class Space:
     def _refuse_huge(self, coordinates: NDArray[np.float64]) -> None:
         for row, column in np.argwhere(np.abs(coordinates) > LARGEST_NUMBER)[:1]:
             raise InputError(
-                f"Column '{self.names[column]}' holds {coordinates[row, column]:g}. Coordinates "
-                f"must be finite and within {LARGEST_NUMBER:g}: correct it, or leave it empty."
+                f"Column '{self.names_with_time[column]}' holds {coordinates[row, column]:g}. "
+                f"Coordinates must be finite and within {LARGEST_NUMBER:g}: correct it, or leave "
+                "it empty."
             )
 
 

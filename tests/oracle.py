@@ -1,5 +1,6 @@
 """DBSCAN straight from its definition, sharing no code with the product."""
 
+from collections import Counter
 from fractions import Fraction
 
 import numpy as np
@@ -41,19 +42,44 @@ def sort_keys(points, metric):
     return list(map(tuple, directions(points) if metric == "cosine" else points))
 
 
-def dbscan(points, eps, min_pts, metric="euclidean", weights=None):
+def dbscan(points, eps, min_pts, metric="euclidean", weights=None, times=None, within=None):
     """Labels and core flags. Eps may be one number for each point."""
     points = np.asarray(points, float).reshape(len(points), -1)
     distances, eps = distance_matrix(points, metric), np.broadcast_to(eps, len(points))
-    counted = distances <= eps[:, None]
+    counted, keys = distances <= eps[:, None], sort_keys(points, metric)
+    if times is not None:
+        apart = np.abs(times[:, None] - times)
+        counted &= apart <= within
+        distances = np.maximum(distances / eps, apart / within)
+        keys = [(*key, time) for key, time in zip(keys, times, strict=True)]
     if weights is None:
         is_core = counted.sum(axis=1) >= min_pts
     else:
         exact = np.array([Fraction(str(weight)) for weight in weights])
         is_core = np.array([sum(exact[row]) >= min_pts for row in counted])
-    linked, keys = counted & counted.T, sort_keys(points, metric)
+    linked = counted & counted.T
     labels = components(linked & is_core & is_core[:, None], is_core, keys)
     return with_borders(labels, is_core, linked & is_core, distances, keys), is_core
+
+
+def without_small_clusters(labels, is_core, least):
+    kept = [label for label in sorted(set(labels) - {-1}) if (labels == label).sum() >= least]
+    numbers = np.array([kept.index(label) if label in kept else -1 for label in labels])
+    return numbers, is_core & (numbers >= 0)
+
+
+def with_carried_ids(labels, is_core, old_ids, next_id):
+    """`old_ids` is what the earlier model predicts for each row."""
+    rows = Counter(
+        zip(labels[is_core & (old_ids >= 0)], old_ids[is_core & (old_ids >= 0)], strict=True)
+    )
+    ids = {}
+    for new, old in sorted(rows, key=lambda pair: (-rows[pair], pair[1], pair[0])):
+        if new not in ids and old not in ids.values():
+            ids[new] = old
+    fresh = sorted(set(labels) - set(ids) - {-1})
+    ids |= {new: next_id + place for place, new in enumerate(fresh)}
+    return np.array([ids.get(label, -1) for label in labels]), next_id + len(fresh)
 
 
 def components(edges, is_core, keys):

@@ -1,5 +1,6 @@
 """Runs the pipeline's own steps on arrays, so that thousands of cases need no JVM."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,18 +9,23 @@ import pyarrow as pa
 from slabscan.engine.caches import Caches
 from slabscan.engine.driver_shuffle import DriverStage
 from slabscan.local_clustering.eps.k_distance import Neighbours, gather_neighbours
+from slabscan.local_clustering.index.norms import EUCLIDEAN
 from slabscan.local_clustering.kernels import KERNELS
 from slabscan.partitioning.plan import Leaf, Plan, Split
 from slabscan.partitioning.planner import Planner
 from slabscan.pipeline.cluster import ClusterTask
 from slabscan.pipeline.curve import Curve
+from slabscan.pipeline.number import Clusters
+from slabscan.pipeline.predict import Predictor
 from slabscan.pipeline.run import find_clusters
+from slabscan.pipeline.ship import ship_model
+from slabscan.pipeline.stored import EarlierRun, StoredModel
 from slabscan.points.fingerprints import fingerprints_of
 from slabscan.points.reader import PointReader
 from slabscan.progress import Progress
 from slabscan.rows.access import RowAccess
 from slabscan.rows.labels import LabelPartitioner, clusters_of, is_core_of
-from slabscan.space import Space
+from slabscan.space import Space, TimeAxis
 
 
 class Result(NamedTuple):
@@ -27,16 +33,18 @@ class Result(NamedTuple):
     is_core: np.ndarray
     sizes: np.ndarray
     queries: int
+    clusters: Clusters
 
 
 class ArrayAccess(RowAccess):
     """Rows in several partitions, each of which is one bucket."""
 
-    def __init__(self, points, reader, weights=None, partitions=1):
+    def __init__(self, points, reader, weights=None, partitions=1, keys=None):
         self.points, self.reader, self.rows = points, reader, len(points)
         self.partitioner = LabelPartitioner(2)
         self.buckets = (np.arange(len(points)) * partitions // len(points)).astype(np.int32)
-        columns = {"key": self.buckets, **{f"x{i}": axis for i, axis in enumerate(points.T)}}
+        axes = dict(zip(reader.coordinate_columns, points.T, strict=True))
+        columns = {"key": self.buckets if keys is None else keys.astype(np.int32), **axes}
         rows = pa.record_batch(columns if weights is None else {**columns, "weight": weights})
         self.batches = [rows.filter(self.buckets == each) for each in np.unique(self.buckets)]
 
@@ -82,15 +90,48 @@ def curve_of(points, min_pts):
     _, firsts, copies = np.unique(points, axis=0, return_index=True, return_counts=True)
     distinct, copies = points[np.sort(firsts)], copies[np.argsort(firsts)].astype(float)
     found = Neighbours.none(len(distinct), min_pts)
-    gather_neighbours(found, distinct, distinct, copies, 0, 1)
-    return Curve.of(distinct, found.k_distances(0))
+    gather_neighbours(found, distinct, distinct, copies, EUCLIDEAN, 1)
+    return Curve.of(distinct, found.k_distances(EUCLIDEAN))
 
 
-def run(points, root, min_pts, kernel="exact", metric="euclidean", weights=None, partitions=1):
-    space, kernel = space_of(points, metric), KERNELS[kernel]
+def space_in_time(points, eps, within, metric="euclidean"):
+    """For points whose last axis is the time."""
+    space = replace(space_of(points[:, :-1], metric), time=TimeAxis("t", within, False))
+    return space.suited_to(space.embed_eps(eps))
+
+
+class Previous(NamedTuple):
+    cores: np.ndarray
+    ids: np.ndarray
+    eps: float
+    next_id: int
+
+
+def run(
+    points,
+    root,
+    min_pts,
+    kernel="exact",
+    metric="euclidean",
+    weights=None,
+    partitions=1,
+    space=None,
+    previous=None,
+    **options,
+):
+    space, kernel = space or space_of(points, metric), KERNELS[kernel]
     reader = PointReader(space, weight_name=None if weights is None else "w", min_pts=min_pts)
-    access = ArrayAccess(points, reader, weights, partitions)
-    task = ClusterTask(space, Plan(root, kernel.overlap), access.partitioner, 1, kernel, min_pts)
-    labelling, found = find_clusters(access, task, 2, Caches(), Progress())
+    access, plan, earlier = (
+        ArrayAccess(points, reader, weights, partitions),
+        Plan(root, kernel.overlap),
+        None,
+    )
+    if previous:
+        options["previous"] = Predictor(space, Leaf(previous.eps))
+        cores = ArrayAccess(previous.cores, PointReader(space), keys=previous.ids)
+        routing = StoredModel(None, options["previous"], None).routing(space, plan)
+        earlier = EarlierRun(ship_model(cores, space, routing), previous.next_id)
+    task = ClusterTask(space, plan, access.partitioner, 1, kernel, min_pts, **options)
+    labelling, found = find_clusters(access, task, 2, Caches(), Progress(), earlier)
     codes, queries = access.label(labelling), sum(each.queries for each in found.by_slab.values())
-    return Result(clusters_of(codes), is_core_of(codes), found.sizes, queries)
+    return Result(clusters_of(codes), is_core_of(codes), found.sizes, queries, found)

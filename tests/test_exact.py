@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
@@ -47,6 +47,42 @@ def test_any_cuts_and_any_row_order(metric, drawn, random, is_weighted):
         points, root, min_pts, metric=metric, weights=weights, partitions=partitions
     )
     assert_right(result, oracle.dbscan(points, eps, min_pts, metric, weights))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+@given(st.data(), randoms, st.sampled_from([1, 0.1, 3600, 1e-9]), st.sampled_from([0, 1.7e9]))
+def test_space_and_time_with_ties_on_both_limits(metric, drawn, random, unit, epoch):
+    places, eps, min_pts = drawn.draw(scenes(metric))
+    times = epoch + unit * random.integers(12, size=len(places))
+    within = abs(times[0] - random.choice(times)) or unit
+    points = np.column_stack([places, times])
+    space = stages.space_in_time(points, eps, within, metric)
+    root = any_cuts(random, space.embed(points), lambda: eps)
+    expected = oracle.dbscan(places, eps, min_pts, metric, None, times, within)
+    assert_right(stages.run(points, root, min_pts, space=space), expected)
+
+
+@pytest.mark.parametrize(("metric", "eps"), [("haversine", 3e5), ("cosine", 1e-3)])
+@settings(max_examples=50)
+@given(randoms)
+def test_space_and_time_on_a_sphere(metric, eps, random):
+    points = np.column_stack([random.uniform(10, 30, (200, 2)), random.uniform(0, 40, 200)])
+    space = stages.space_in_time(points, eps, 3, metric)
+    root = any_cuts(random, space.embed(points), lambda: space.embed_eps(eps))
+    expected = oracle.dbscan(points[:, :2], eps, 4, metric, None, points[:, 2], 3)
+    assert_right(stages.run(points, root, 4, space=space), expected)
+
+
+@given(scenes(), randoms)
+def test_small_clusters_become_noise(scene, random):
+    points, eps, min_pts = scene
+    labels, is_core = oracle.dbscan(points, eps, min_pts)
+    least = random.choice([2, *np.bincount(labels + 1)]) + random.integers(2)
+    root = any_cuts(random, points, lambda: eps)
+    result = stages.run(points, root, min_pts, min_cluster_size=least)
+    assert_right(result, oracle.without_small_clusters(labels, is_core, least))
+    totals = result.clusters.totals
+    assert (totals.noise, totals.core) == ((result.labels < 0).sum(), result.is_core.sum())
 
 
 @given(scenes(), randoms)

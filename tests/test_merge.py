@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from slabscan.merge.numbering import number_clusters
+from slabscan.merge.numbering import number_clusters, restart_by_group
 from slabscan.merge.rules import Contacts, assign_clusters, find_links
 
 
@@ -19,13 +19,13 @@ def test_a_core_point_keeps_its_cluster_and_another_takes_that_of_its_nearest_co
 
 def test_numbers_follow_the_smallest_core_point_and_restart_in_each_group():
     smallest = np.array([[1, 9], [0, 5], [1, 2], [0, 1], [1, 4]], float)
-    numbering = number_clusters(smallest, np.array([[0, 2]]), group_axes=1)
-    assert numbering.numbers.tolist() == [0, 1, 0, 0, 1]
-    assert numbering.clusters.tolist() == [2, 1, 2, 0, 3]
+    clusters, firsts = number_clusters(smallest, np.array([[0, 2]]))
+    assert clusters.tolist() == [2, 1, 2, 0, 3]
+    assert restart_by_group(smallest[firsts, :1])[clusters].tolist() == [0, 1, 0, 0, 1]
 
 
 def test_ten_million_clusters():
     count = 10_000_000
     pairs = np.arange(1_000_000).reshape(-1, 2)
-    numbers = number_clusters(np.arange(count, dtype=float)[:, None], pairs).numbers
+    numbers = number_clusters(np.arange(count, dtype=float)[:, None], pairs).clusters
     assert numbers[[0, 1, 2, 999_999, -1]].tolist() == [0, 0, 1, 499_999, count - 500_001]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..index.distances import distance_between, distances_to_point
-from ..index.norms import EUCLIDEAN
+from ..index.norms import SQUARES, Norm
 from ..index.search import (
     RangeSearch,
     Stack,
@@ -35,14 +35,14 @@ class Neighbours(NamedTuple):
         heaps = both[:, self.heaps.shape[1] - 1 :: -1].copy()
         return Neighbours(heaps, np.minimum(self.nearest_other, other.nearest_other))
 
-    def k_distances(self, norm: int) -> NDArray[np.float64]:
+    def k_distances(self, norm: Norm) -> NDArray[np.float64]:
         """A point with k copies or more gets the distance to the next point instead of zero."""
         reduced = np.maximum(self.heaps[:, 0], self.nearest_other)
-        return np.sqrt(reduced) if norm == EUCLIDEAN else reduced
+        return np.sqrt(reduced) if norm.kind == SQUARES else reduced
 
 
 def gather_neighbours(
-    found: Neighbours, probes: NDArray, points: NDArray, copies: NDArray, norm: int, threads: int
+    found: Neighbours, probes: NDArray, points: NDArray, copies: NDArray, norm: Norm, threads: int
 ) -> None:
     """Add one more part of the data to `found`. `copies` says how often each point occurs."""
     tree = build_tree(np.concatenate([probes, points]), norm, threads)

@@ -19,7 +19,8 @@ class Nearest(NamedTuple):
     """For each point, the best core point among the candidates so far."""
 
     cores: NDArray[np.int32]  # NOWHERE if there was no candidate
-    distances: NDArray[np.float64]  # reduced; set only where there is a core point
+    # Reduced, or with a time axis the `share_of_limits`. Set only where there is a core point.
+    distances: NDArray[np.float64]
 
     @classmethod
     def none(cls, count: int) -> "Nearest":

@@ -4,9 +4,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..machine.compiled import compiled, inlined
-from ..machine.lanes import WIDTH, at_most, lowest_lane, smallest, spread, where, without_lowest
-from .borders import Nearest, keep_if_nearer
-from .distances import distances_to_point
+from ..machine.lanes import (
+    WIDTH,
+    Mask,
+    absolute,
+    at_most,
+    lowest_lane,
+    smallest,
+    spread,
+    where,
+    without_lowest,
+)
+from .borders import NOWHERE, Nearest, keep_if_nearer
+from .distances import distance_between, distances_to_point, gaps_to_point, space_axes
+from .norms import limit_for_share, share_of_limits
 from .search import RangeSearch, Stack, begin_walk, next_leaf, over_leaves
 from .tree import Tree, start_of
 
@@ -51,9 +62,28 @@ def _search_leaf(
     found = search.targets[leaf] & at_most(distances, spread(limit))
     if not found:
         return limit
+    if tree.norm.within:
+        return _search_in_time(tree, search.limits[0], position, start, found, nearest)
     distance = smallest(where(found, distances, spread(np.inf)))
     tied = found & at_most(distances, spread(distance))
     while tied:
         keep_if_nearer(nearest, position, start + lowest_lane(tied), distance, tree.columns)
         tied = without_lowest(tied)
     return distance
+
+
+@inlined
+def _search_in_time(
+    tree: Tree, limit: float, position: int, start: int, found: Mask, nearest: Nearest
+) -> float:
+    """`limit` is that of Eps, and `found` are the lanes within it. Returns the narrowed limit."""
+    norm, axis = tree.norm, space_axes(tree)
+    if nearest.cores[position] != NOWHERE:
+        longest = spread(norm.within * nearest.distances[position] * (1 + 1e-9))
+        found &= at_most(absolute(gaps_to_point(tree, axis, start, position)), longest)
+    while found:
+        core, found = start + lowest_lane(found), without_lowest(found)
+        time_apart = tree.columns[axis, core] - tree.columns[axis, position]
+        share = share_of_limits(norm, distance_between(tree, core, position), limit, time_apart)
+        keep_if_nearer(nearest, position, core, share, tree.columns)
+    return limit_for_share(norm, limit, nearest.distances[position])

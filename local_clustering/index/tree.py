@@ -26,6 +26,7 @@ from ..machine.lanes import (
     without_lowest,
 )
 from ..machine.threads import in_shares
+from .norms import Norm
 
 ROOT = 0
 START, STOP, CHILDREN = range(3)
@@ -46,10 +47,10 @@ class Tree(NamedTuple):
     nodes: NDArray[np.uint32]  # START, STOP, CHILDREN (the first of two; 0 in a leaf)
     boxes: NDArray[np.float64]  # node, LOW or HIGH, axis
     leaves: NDArray[np.intp]  # in order of position
-    norm: int
+    norm: Norm
 
 
-def build_tree(points: NDArray[np.float64], norm: int, threads: int) -> Tree:
+def build_tree(points: NDArray[np.float64], norm: Norm, threads: int) -> Tree:
     """Index one or more points, given row by row. A child always comes after its parent."""
     count, dimensions = points.shape
     tree = Tree(

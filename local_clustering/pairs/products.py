@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from ..index.norms import EUCLIDEAN
+from ..index.norms import EUCLIDEAN, Norm
 from ..index.tree import build_tree
 from ..machine.threads import in_shares
 from .projection import project
@@ -23,7 +23,7 @@ ORDERING_AXES = 12
 Pairs = NDArray[np.intp]  # two rows of indices
 
 
-def suits_products(points: NDArray[np.float64], group_axes: int, norm: int) -> bool:
+def suits_products(points: NDArray[np.float64], group_axes: int, norm: Norm) -> bool:
     return norm == EUCLIDEAN and points.shape[1] - group_axes >= LEAST_DIMENSIONS
 
 

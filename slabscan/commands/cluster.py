@@ -1,23 +1,40 @@
 """slabscan cluster"""
 
 from argparse import Namespace
+from dataclasses import replace
 
+from ..files.maps import is_map, write_map
+from ..files.outputs import Output
 from ..files.writing import write_rows
-from ..model import build_model
+from ..model import Model, build_model
 from ..pipeline.outcome import Outcome
+from ..pipeline.preparing import checked_columns
 from ..pipeline.run import cluster
-from ..reports.cluster_table import cluster_table
-from ..reports.page import render_page
-from ..reports.picture import draw_picture
+from ..reports.cluster_table import cluster_table, with_plain_durations
+from ..reports.outlines import check_has_outlines, outline_crs, with_outlines
 from ..reports.summary import summarise
 from ..settings import Settings
 from .job import CLUSTERS, MODEL, OUTPUT, REPORT, Job, start_job
+from .previous import find_previous
 
 
 def run(flags: Namespace, settings: Settings) -> str:
     with start_job(flags) as job:
-        table = job.read(settings.columns, settings.other_columns)
-        outcome = cluster(table, settings, job.progress, job.outputs[OUTPUT], REPORT in job.outputs)
+        place = find_previous(job, flags.previous) if flags.previous else None
+        settings = replace(settings, previous=place and str(place))
+        previous = Model._at(job.spark, place) if place else None
+        table = job.read(settings.columns_with_time, settings.other_columns)
+        columns = checked_columns(table, settings)
+        if CLUSTERS in job.outputs and is_map(job.outputs[CLUSTERS].place.name):
+            check_has_outlines(columns.reader.space)
+        outcome = cluster(
+            columns,
+            settings,
+            job.progress,
+            job.outputs[OUTPUT],
+            with_curve=REPORT in job.outputs,
+            previous=previous._as_previous(columns) if previous else None,
+        )
         with outcome.caches:
             job.check_usable(outcome.clusters.totals.usable)
             _write_extras(job, outcome)
@@ -29,12 +46,24 @@ def run(flags: Namespace, settings: Settings) -> str:
 def _write_extras(job: Job, outcome: Outcome) -> None:
     if CLUSTERS in job.outputs:
         with job.progress.phase("clusters"):
-            write_rows(cluster_table(outcome), job.outputs[CLUSTERS], len(outcome.clusters.sizes))
+            _write_clusters(outcome, job.outputs[CLUSTERS])
     if MODEL in job.outputs:
         with job.progress.phase("model"):
             build_model(outcome).save(job.outputs[MODEL].staged.uri)
     if REPORT in job.outputs:
         with job.progress.phase("report"):
-            picture = draw_picture(outcome)
-        page = render_page(summarise(outcome, job.progress.seconds), outcome, picture)
-        job.outputs[REPORT].staged.write(page.encode())
+            from ..reports.page import render_page  # late, because Bokeh is slow to import
+
+            page = render_page(outcome, summarise(outcome, job.progress.seconds))
+            job.outputs[REPORT].staged.write(page.encode())
+
+
+def _write_clusters(outcome: Outcome, output: Output) -> None:
+    table, count = cluster_table(outcome), len(outcome.clusters.sizes) + outcome.ended_ids
+    if output.is_file:
+        table = with_plain_durations(table)
+    if is_map(output.place.name):
+        as_json = output.place.name.lower().endswith(".geojson")
+        write_map(with_outlines(outcome, table, as_json), output, count, outline_crs(outcome))
+    else:
+        write_rows(table, output, count)

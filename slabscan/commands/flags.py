@@ -35,7 +35,11 @@ def build_parser() -> argparse.ArgumentParser:
     _add_input(cluster, columns_required=True)
     _add_method(_add_space(cluster))
     output = _add_output(cluster)
-    output.add_argument("--clusters", metavar="PATH", help="also write a table of the clusters")
+    output.add_argument(
+        "--clusters",
+        metavar="PATH",
+        help="also write a table of the clusters, with outlines as .geojson or .geoparquet",
+    )
     output.add_argument("--report", metavar="FILE.html", help="also write a page to look at")
     output.add_argument("--save-model", metavar="PATH", help="also write a model for predict")
 
@@ -92,6 +96,8 @@ def _add_input(parser: argparse.ArgumentParser, columns_required: bool) -> None:
         "--layer", "--sheet", metavar="NAME", help="of a GeoPackage, a GPX file or a workbook"
     )
     group.add_argument("--group-by", type=_names, metavar="COLUMNS", help="treat each group apart")
+    group.add_argument("--time", metavar="COLUMN", help="neighbours must be near in this too")
+    group.add_argument("--where", metavar="SQL", help="use and write only the rows that meet this")
 
 
 def _add_space(parser: argparse.ArgumentParser) -> Any:
@@ -111,6 +117,9 @@ def _add_space(parser: argparse.ArgumentParser) -> Any:
     group.add_argument(
         "--scale", metavar="A,B", help="a number to divide each column by, or standard"
     )
+    group.add_argument(
+        "--within", metavar="TIME", help="how near in --time: seconds, or 30s, 10min, 2h, 7d"
+    )
     return group
 
 
@@ -121,6 +130,15 @@ def _add_method(group: Any) -> None:
         help="the neighbourhood's radius, auto or per-slab; with haversine, metres or 500m, 2km",
     )
     group.add_argument("--weight", metavar="COLUMN", help="count each row by this weight")
+    group.add_argument(
+        "--min-cluster-size", type=int, metavar="N", help="a cluster of fewer rows becomes noise"
+    )
+    group.add_argument(
+        "--previous",
+        type=_path,
+        metavar="MODEL",
+        help="keep this model's cluster ids; of a pattern's matches, the last before --save-model",
+    )
     group.add_argument(
         "--kernel", default="exact", help=f"{', '.join(KERNEL_NAMES)} (default: exact)"
     )

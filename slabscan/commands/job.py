@@ -15,6 +15,7 @@ from ..engine.failures import blaming, explained_failures
 from ..errors import InputError
 from ..files.commit import commit, is_unfinished, recover, refuse_unfinished
 from ..files.conversion import Staging
+from ..files.maps import is_map
 from ..files.outputs import Output, check_apart
 from ..files.reading import Input
 from ..files.storage import Location, is_surely_local, locate, locate_uri
@@ -89,7 +90,11 @@ def start_job(flags: Namespace) -> Iterator[Job]:
         flag: path for flag, name in _OUTPUT_NAMES.items() if (path := getattr(flags, name, None))
     }
     settings = dict(flags.conf)
-    paths = [*given.values(), source.path or "", getattr(flags, "model", None) or ""]
+    paths = [
+        *given.values(),
+        source.path or "",
+        *(getattr(flags, name, None) or "" for name in ("model", "previous")),
+    ]
     if not (is_submitted() or settings) and all(map(is_surely_local, paths)):
         _checked_outputs(flags, source, given, None)
         settings = QUICK_START if source.is_small() else {}
@@ -148,15 +153,15 @@ def _output(flag: str, path: str, spark: SparkSession | None) -> Output:
     name = path.rstrip("/").lower()
     if flag == REPORT and not name.endswith((".html", ".htm")):
         raise InputError(f"{REPORT} writes a web page. Give it a name that ends in .html.")
-    ending = PurePosixPath(name).suffix
-    is_other_format = _OTHER_FORMAT.fullmatch(ending) or (flag, ending) == (CLUSTERS, ".geoparquet")
-    if is_other_format and flag in (OUTPUT, CLUSTERS):
+    ending, has_outlines = PurePosixPath(name).suffix, flag == CLUSTERS and is_map(name)
+    if _OTHER_FORMAT.fullmatch(ending) and flag in (OUTPUT, CLUSTERS) and not has_outlines:
+        maps = ", in .geojson or .geoparquet for outlines" * (flag == CLUSTERS)
         raise InputError(
-            f"{flag} cannot be written as {ending}. End its name in .csv for one CSV file, or in "
-            ".parquet or nothing for a Parquet directory."
+            f"{flag} cannot be written as {ending}. End its name in .csv for one CSV file{maps}, "
+            "or in .parquet or nothing for a Parquet directory."
         )
     return Output.at(
         flag,
         locate(path, spark),
-        is_file=flag == REPORT or (flag != MODEL and name.endswith(".csv")),
+        is_file=flag == REPORT or has_outlines or (flag != MODEL and name.endswith(".csv")),
     )

@@ -1,23 +1,26 @@
 """slabscan predict"""
 
 from argparse import Namespace
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 from .. import __version__
-from ..files.listing import mounted_files
 from ..files.storage import locate
-from ..model import CORE_POINTS, Model
+from ..model import Model
+from ..points.condition import rows_where
 from ..reports.summary import aligned, describe_skipped, describe_time
+from ..settings import checked_condition
 from .job import OUTPUT, start_job
 
 
 def run(flags: Namespace) -> str:
     with start_job(flags) as job:
-        place = locate(flags.model, job.spark)
-        model = Model.load(job.spark, place.literal)
-        model = replace(model, _core_files=mounted_files([place.child(CORE_POINTS)]))
-        table = job.read(tuple(flags.columns or model.columns), flags.group_by or model.group_by)
-        new = model._point_columns(table, flags.columns, flags.group_by, job.input.spelling)
+        model = Model._at(job.spark, locate(flags.model, job.spark))
+        coordinates = filter(
+            None, [*(flags.columns or model.columns), model._time_name(flags.time)]
+        )
+        table = job.read(tuple(coordinates), flags.group_by or model.group_by)
+        table, spelling = rows_where(table, checked_condition(flags.where)), job.input.spelling
+        new = model._point_columns(table, flags.columns, flags.group_by, flags.time, spelling)
         found = model._run(new, f"{flags.prefix}cluster", job.progress, job.outputs[OUTPUT])
         found.caches.release()
         totals, seconds = found.totals, job.progress.seconds

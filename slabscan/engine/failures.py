@@ -25,7 +25,8 @@ _INSTALL = "Install the same slabscan on every executor, or ship it with --archi
 _KNOWN = (
     (re.escape(SETUP_MARK) + r"(The driver has slabscan \d.*)", SlabscanError, rf"\1 {_INSTALL}"),
     (
-        r"No module named '(slabscan|numba|numpy|pyarrow|pandas|filelock|rtree|scipy|shapely)'",
+        r"No module named '(slabscan|numba|numpy|pyarrow|pandas|filelock|rtree|scipy|shapely"
+        r"|contourpy)'",
         SlabscanError,
         rf"An executor's Python has no \1. {_INSTALL}",
     ),

@@ -2,9 +2,11 @@
 
 from contextlib import suppress
 
+import pyarrow as pa
 from pyspark import StorageLevel
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from .failures import explained_failures
 from .session import is_classic
@@ -13,16 +15,24 @@ from .session import is_classic
 MOST_VALUES_ON_DRIVER = 500_000
 
 
-def snapshot(rows: DataFrame, values: int) -> DataFrame:
+def snapshot(rows: DataFrame, values: int | None) -> DataFrame:
     """A cache would not do, since Spark refills it from the source after a write to that.
 
-    `values` is an upper bound on rows times columns.
+    `values` is an upper bound on rows times columns, if one is known.
     """
     with explained_failures():
-        if values > MOST_VALUES_ON_DRIVER and _can_checkpoint(rows):
+        if (values is None or values > MOST_VALUES_ON_DRIVER) and _can_checkpoint(rows):
             return _checkpoint(rows)
         copy = rows.toArrow() if hasattr(type(rows), "toArrow") else rows.collect()
         return rows.sparkSession.createDataFrame(copy, rows.schema)
+
+
+def frame_of(spark: SparkSession, rows: pa.Table) -> DataFrame:
+    """Before Spark 4, Arrow's tables had to be passed as rows."""
+    takes_arrow = hasattr(DataFrame, "toArrow") and len(rows)
+    return spark.createDataFrame(
+        rows if takes_arrow else rows.to_pylist(), from_arrow_schema(rows.schema)
+    )
 
 
 def _checkpoint(rows: DataFrame) -> DataFrame:

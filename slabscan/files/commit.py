@@ -11,7 +11,8 @@ directories, and never move a file onto another.
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -135,6 +136,18 @@ def commit(outputs: Iterable[Output], summary: dict[str, Any], overwrite: bool) 
             f"Cannot replace the outputs: {failure or 'another run is writing them'}. "
             "The earlier outputs are kept."
         )
+
+
+@contextmanager
+def replacing(output: Output, summary: dict[str, Any], spark: "SparkSession") -> Iterator[None]:
+    """One output outside a job. What is staged in here replaces it, unless that fails."""
+    recover([output], spark)
+    output.check((), overwrite=True)
+    try:
+        yield
+        commit([output], summary, overwrite=True)
+    finally:
+        output.clean_up()
 
 
 def recover(outputs: Iterable[Output], spark: "SparkSession | None") -> None:

@@ -17,7 +17,7 @@ SUMMARY, FILE_LIST, SUCCESS = "_summary.json", "_files.txt", "_SUCCESS"
 STAMP = re.compile(r"(\d+)-[0-9a-f]{8}")
 # Staged work older than this belongs to a run that was killed.
 ABANDONED_SECONDS = 2 * 24 * 3600
-# Release 0.1.0 wrote no file list, so its files are known by their names.
+# Release 0.1.0 and `Model.save` write no file list, so their files are known by their names.
 _UNLISTED_FILE = re.compile(r"((core_points|settings)/)?(part-\d.*|_SUCCESS|_summary\.json)")
 
 
@@ -122,7 +122,7 @@ class Output:
             )
         if foreign := self._foreign_part():
             raise InputError(
-                f"{foreign} was not written by slabscan, so --overwrite leaves {self.flag} alone. "
+                f"{foreign} was not written by slabscan, so {self.flag} is not overwritten. "
                 "Remove it yourself, or choose another path."
             )
 
@@ -132,7 +132,7 @@ class Output:
             return self.place
         if self.is_file or not self.place.children():
             return None
-        if not _is_summary(self.place.child(SUMMARY)):
+        if not (_is_summary(self.place.child(SUMMARY)) or _is_model(self.place)):
             return self.place
         names = sorted(self.place.file_sizes())
         if FILE_LIST in names:
@@ -168,6 +168,13 @@ def check_apart(outputs: Sequence[Output]) -> None:
 
 def _is_summary(file: Location) -> bool:
     return file.exists() and not file.is_directory() and b'"slabscan"' in file.head(64)
+
+
+def _is_model(directory: Location) -> bool:
+    """One that was saved from Python has no summary."""
+    settings = directory.child("settings")
+    files = settings.children() if settings.is_directory() else []
+    return any(not f.is_directory() and f.head(17) == b'{"format_version"' for f in files)
 
 
 def _as_json(summary: dict[str, Any]) -> bytes:

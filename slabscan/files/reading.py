@@ -100,7 +100,7 @@ class Input:
             return conversion.table(conversion.readers(describer(kind, selection)))
         as_text = bool(staging and staging.is_for_csv)
         readers, mark = text_readers(files, selection, self.text, self.spelling, as_text)
-        return replace(conversion.table(readers), decimal_mark=mark)
+        return replace(conversion.table(readers), is_text=True, decimal_mark=mark)
 
     def _format_at(self, places: list[Location]) -> str:
         first = next(data_files(places), None)

@@ -17,7 +17,10 @@ from .parquet_files import read_footer
 from .storage import Location
 
 _CORRUPT = "slabscan corrupt line"
-_UNREADABLE_TYPE = re.compile("Illegal Parquet type|PARQUET_TYPE_|UNSUPPORTED_TIME_TYPE")
+# Spark 3.5 cannot even parse a footer that has a newer type.
+_UNREADABLE_TYPE = re.compile(
+    "Illegal Parquet type|PARQUET_TYPE_|UNSUPPORTED_TIME_TYPE|CANNOT_READ_FILE_FOOTER"
+)
 # The driver reads this many footers, to see whether GeoParquet files agree.
 _MOST_FOOTERS = 1000
 
@@ -44,7 +47,7 @@ def read_with_spark(
         rows = reader.format(kind).option("mergeSchema", True).load(paths)
         rows.schema  # noqa: B018 (Spark Connect opens the input only when asked)
     except (PySparkException, Py4JJavaError) as error:
-        if _UNREADABLE_TYPE.search(str(error)):
+        if kind == "parquet" and _UNREADABLE_TYPE.search(str(error)):
             raise UnreadableTypes from None
         raise
     if kind != "parquet":

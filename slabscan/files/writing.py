@@ -16,6 +16,8 @@ from .listing import data_files
 from .outputs import Output
 from .storage import Location
 
+TIMESTAMP_FORMAT = "yyyy-MM-dd'T'HH:mm:ss[.SSSSSS]XXX"
+
 
 def write_rows(rows: DataFrame, output: Output, expected: int, geo: Geo | None = None) -> DataFrame:
     """Write the expected number of rows, and return the quickest way to read them again."""
@@ -51,15 +53,19 @@ def _write_csv(rows: DataFrame, output: Output, expected: int) -> None:
         ignoreLeadingWhiteSpace=False,
         ignoreTrailingWhiteSpace=False,
         emptyValue="",
-        timestampFormat="yyyy-MM-dd'T'HH:mm:ss[.SSSSSS]XXX",
+        timestampFormat=TIMESTAMP_FORMAT,
     )
     reader = rows.sparkSession.read.options(multiLine=True, escape='"', lineSep="\n")
     check_all_written(reader.csv(parts.literal, "first string").count(), expected, parts)
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(rows.columns)
-    written = [part for part in parts.children() if part.name.startswith("part-")]
-    written.sort(key=lambda part: int(part.name.split("-")[1]))
-    output.staged.write(header.getvalue().encode(), written)
+    output.staged.write(header.getvalue().encode(), parts_in_order(parts))
+
+
+def parts_in_order(directory: Location) -> list[Location]:
+    """The files that Spark's tasks wrote."""
+    parts = [part for part in directory.children() if part.name.startswith("part-")]
+    return sorted(parts, key=lambda part: int(part.name.split("-")[1]))
 
 
 def _as_cell(field: T.StructField) -> Column | None:

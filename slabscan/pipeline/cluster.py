@@ -12,17 +12,26 @@ from ..engine.resources import task_threads
 from ..local_clustering.eps.k_distance import Neighbours, gather_neighbours
 from ..local_clustering.labelling import cluster_slab
 from ..local_clustering.slab import Kernel, LocalClusters, Slab
+from ..merge.ids import Overlaps
 from ..rows.labels import Codes, encode
 from ..space import units_per_weight
 from .boundary import BoundaryContacts, BoundaryReport, SharedPoints
 from .curve import Curve
+from .predict import Predictor
 from .ship import OVERLAP
 from .slab_task import SlabLabels, SlabPoints, SlabTask
+from .totals import totals_by_cluster
+
+# Outlines and maps find a cluster by these axes of its smallest core point.
+KEPT_AXES = 8
 
 
 class ClusterDetails(NamedTuple):
     smallest: NDArray[np.float64]  # by local cluster: its smallest core point
-    sizes: NDArray[np.int64]  # by local cluster: its rows that no other slab sees
+    # By local cluster, for the rows that no other slab sees: `totals_by_cluster`, or only its first
+    # column, the size, if no cluster can be dropped.
+    totals: NDArray[np.int64]
+    overlaps: Overlaps | None  # of the local clusters with those of an earlier run
     rows: int  # that the slab owns
     overlap: int  # rows
     shared: int  # points that it owns and other slabs see too
@@ -36,6 +45,8 @@ class ClusterTask(SlabTask):
     kernel: Kernel
     min_pts: int
     probes: NDArray[np.float64] | None = None  # to measure the k-distance at, on the way
+    min_cluster_size: int = 1
+    previous: Predictor | None = None
 
     def label(self, slab: SlabPoints) -> SlabLabels:
         started = time.perf_counter()
@@ -44,9 +55,12 @@ class ClusterTask(SlabTask):
         owners[overlap] = self.plan.owners(slab.points[overlap])
         local = cluster_slab(self._for_kernel(slab, owners), self.kernel)
         codes, copies = encode(local.labels, local.is_core), slab.batch.rows_per_point
+        own = copies * (slab.roles == 0)
+        totals = totals_by_cluster(slab.fingerprints, codes, own, len(local.smallest))
         details = ClusterDetails(
             smallest=self._sort_keys(local),
-            sizes=_sizes(local, copies * (slab.roles == 0)),
+            totals=totals if self.min_cluster_size > 1 else totals[:, :1].copy(),
+            overlaps=self._overlaps(slab, local),
             rows=int(copies.sum() - copies[overlap].sum()),
             overlap=int(copies[overlap].sum()),
             shared=len(shared),
@@ -71,9 +85,21 @@ class ClusterTask(SlabTask):
         )
 
     def _sort_keys(self, local: LocalClusters) -> NDArray[np.float64]:
-        """A lone slab's clusters are in order already, so the driver needs only their groups."""
+        """A lone slab's clusters are in order already, so their first axes are enough."""
         is_alone = self.plan.slab_count == 1
-        return local.smallest[:, : self.space.group_axes] if is_alone else local.smallest
+        return (
+            local.smallest[:, : self.space.group_axes + KEPT_AXES] if is_alone else local.smallest
+        )
+
+    def _overlaps(self, slab: SlabPoints, local: LocalClusters) -> Overlaps | None:
+        if self.previous is None:
+            return None
+        cores = np.flatnonzero(local.is_core & (slab.roles != OVERLAP))
+        points = self.previous.space.embed(slab.batch.coordinates.take(cores, axis=0))
+        old_ids = self.previous.clusters(points, slab.model, task_threads(self.threads))
+        known = cores[old_ids >= 0]
+        rows = slab.batch.rows_per_point[known]
+        return Overlaps(local.labels[known], old_ids[old_ids >= 0], rows).summed()
 
     def _curve(self, slab: SlabPoints) -> Curve | None:
         if self.probes is None:
@@ -82,10 +108,6 @@ class ClusterTask(SlabTask):
         found, threads = Neighbours.none(len(probes), self.min_pts), task_threads(self.threads)
         gather_neighbours(found, probes, slab.points, slab.batch.rows_per_point, norm, threads)
         return Curve.of(probes, found.k_distances(norm))
-
-
-def _sizes(local: LocalClusters, copies: NDArray[np.float64]) -> NDArray[np.int64]:
-    return np.bincount(local.labels + 1, copies, len(local.smallest) + 1)[1:].astype(np.int64)
 
 
 def _boundary(

@@ -4,7 +4,7 @@ Distances within the sample would be longer, by an amount that drifts with the s
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ LEAST_PROBES = 100
 # Bounds on what the probes cost: distances kept, and arithmetic where no index helps.
 MOST_DISTANCES = 2_000_000
 MOST_PROBE_VALUES = 100_000
+_SPREAD_PER_EPS = 100
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,10 @@ def measure_curve(access: RowAccess, space: Space, sample: Sample, min_pts: int)
     probes = choose_probes(sample, min_pts)
     if not len(probes):
         return Curve(probes, np.empty(0))
+    if space.time:
+        # Eps is still unknown, but the search is quick only with time on about the same scale.
+        guessed = space.suited_to(probes[:, space.place].std(axis=0).max() / _SPREAD_PER_EPS or 1)
+        probes, space = replace(sample, points=probes).moved(space, guessed).points, guessed
     searched = access.scan(partial(_search_partition, space, probes, min_pts))
     (found,) = searched.shuffle(_Found).process(1, _join).collect(_Found)
     return Curve.of(probes, found.neighbours.k_distances(space.norm))

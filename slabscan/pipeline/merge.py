@@ -19,7 +19,7 @@ from ..points.fingerprints import fingerprints_of
 from ..rows.labels import LabelPartitioner, Labels, clusters_of, encode, is_core_of
 from .boundary import BoundaryReport
 from .slab_task import SlabReport
-from .totals import Totals
+from .totals import Totals, totals_by_cluster
 
 SHARED_POINTS_PER_TASK = 2_000_000
 
@@ -27,7 +27,7 @@ SHARED_POINTS_PER_TASK = 2_000_000
 class MergeReport(NamedTuple):
     links: NDArray[np.int64]  # pairs of local clusters that are one
     clusters: NDArray[np.int64]
-    sizes: NDArray[np.int64]  # the shared rows of those local clusters
+    by_cluster: NDArray[np.int64]  # `totals_by_cluster` of their shared rows
     totals: Totals  # of the shared points
 
 
@@ -74,9 +74,10 @@ class MergeTask:
         codes, fingerprints = encode(clusters, is_core[places]), fingerprints_of(batch.coordinates)
         copies = batch.rows_per_point
         joined, among = np.unique(clusters, return_inverse=True)
-        sizes = np.bincount(among, copies).astype(np.int64)
+        dense_codes = encode(among, is_core[places])
+        by_cluster = totals_by_cluster(fingerprints, dense_codes, copies, len(joined))
         totals = Totals.of(fingerprints, codes, copies)
-        yield MergeReport(links, joined[joined != NOISE], sizes[joined != NOISE], totals)
+        yield MergeReport(links, joined[joined != NOISE], by_cluster[joined != NOISE], totals)
         yield from self.partitioner.split(batch.keys, fingerprints, codes)
 
     def _contacts(self, points: NDArray[np.float64], reports: list[BoundaryReport]) -> Contacts:

@@ -6,15 +6,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..merge.numbering import number_clusters
+from ..merge.ids import CarriedIds, Overlaps, carry_ids
+from ..merge.numbering import number_clusters, restart_by_group
 from ..rows.labels import MAX_CLUSTERS, NOISE, Codes, Labels, clusters_of, encode, is_core_of
+from .cluster import ClusterDetails, ClusterTask
 from .merge import MergeReport
 from .slab_task import SlabReport
+from .totals import Totals
+
+
+class Clusters(NamedTuple):
+    """The arrays are by cluster, in order of group and then of smallest core point."""
+
+    by_slab: dict[int, ClusterDetails]  # for the slabs that got any points
+    totals: Totals
+    sizes: NDArray[np.int64]  # in rows
+    smallest: NDArray[np.float64]  # embedded; perhaps only the group and the KEPT_AXES
+    ids: NDArray[np.integer]  # as in the rows
+    carried: CarriedIds | None  # how those follow from an earlier run's
+
+    @property
+    def next_id(self) -> int:
+        return self.carried.next_id if self.carried else int(self.ids.max(initial=-1)) + 1
 
 
 class Renumbering(NamedTuple):
     offsets: NDArray[np.int64]  # as `cluster_offsets` gives them
-    numbers: NDArray[np.int32]  # by local cluster
+    numbers: NDArray[np.int32]  # by local cluster; -1 for one that is dropped
 
     def final_codes(self, labels: Labels) -> Codes:
         numbers, codes = self.numbers, labels.codes
@@ -24,7 +42,7 @@ class Renumbering(NamedTuple):
             return codes
         # Noise is cluster -1, so it reads the last number, which `where` then discards.
         renumbered = encode(numbers.take(clusters_of(codes)), is_core_of(codes))
-        return np.where(codes == NOISE, codes, renumbered)
+        return np.where((codes | renumbered) < 0, NOISE, renumbered)
 
 
 def cluster_offsets(slabs: list[SlabReport], slab_count: int) -> NDArray[np.int64]:
@@ -38,17 +56,54 @@ def cluster_offsets(slabs: list[SlabReport], slab_count: int) -> NDArray[np.int6
 
 
 def renumber(
-    slabs: list[SlabReport], merges: list[MergeReport], offsets: NDArray[np.int64], group_axes: int
-) -> tuple[Renumbering, NDArray[np.int64]]:
-    """The final number of each local cluster, and the size of each final cluster."""
-    found = [report.details for report in slabs if report.details]
-    if not found:
-        return Renumbering(offsets, np.empty(0, np.int32)), np.empty(0, np.int64)
-    sizes = np.concatenate([details.sizes for details in found])
-    for report in merges:
-        sizes[report.clusters] += report.sizes
+    slabs: list[SlabReport],
+    merges: list[MergeReport],
+    offsets: NDArray[np.int64],
+    task: ClusterTask,
+    next_id: int,
+) -> tuple[Renumbering, Clusters]:
+    """Join the local clusters, drop the small ones, and give the others their ids."""
+    by_slab = {report.slab: report.details for report in slabs if report.details}
+    totals = Totals.sum([each.totals for each in slabs] + [each.totals for each in merges])
+    no_points = np.empty((0, len(task.space.axis_names)))
+    smallest = np.concatenate([each.smallest for each in by_slab.values()] or [no_points])
     links = np.concatenate([np.empty((0, 2), np.int64), *(report.links for report in merges)])
-    smallest = np.concatenate([details.smallest for details in found])
-    numbering = number_clusters(smallest, links, group_axes)
-    final_sizes = np.bincount(numbering.clusters, sizes).astype(np.int64)
-    return Renumbering(offsets, numbering.numbers), final_sizes
+    numbers, firsts = number_clusters(smallest, links)
+
+    by_cluster = _totals_by_cluster(by_slab, merges, numbers, len(firsts))
+    is_kept = by_cluster[:, 0] >= task.min_cluster_size
+    numbers = np.where(is_kept, np.cumsum(is_kept) - 1, -1)[numbers]
+    smallest = smallest[firsts[is_kept]]
+
+    groups, carried = smallest[:, : task.space.group_axes], None
+    if task.previous:
+        carried = carry_ids(groups, _overlaps(by_slab, offsets, numbers), next_id)
+    ids = carried.ids if carried else restart_by_group(groups)
+    if ids.max(initial=0) > MAX_CLUSTERS:
+        raise InputError(f"The ids have passed {MAX_CLUSTERS:,}. Start anew, without --previous.")
+    totals, sizes = totals.without(by_cluster[~is_kept]), by_cluster[is_kept, 0]
+    renumbering = Renumbering(offsets, np.append(ids, -1).astype(np.int32)[numbers])
+    return renumbering, Clusters(by_slab, totals, sizes, smallest, ids, carried)
+
+
+def _totals_by_cluster(
+    by_slab: dict[int, ClusterDetails], merges: list[MergeReport], numbers: NDArray, count: int
+) -> NDArray[np.int64]:
+    local = np.concatenate([each.totals for each in by_slab.values()] or [np.empty((0, 1), int)])
+    for report in merges:
+        local[report.clusters] += report.by_cluster[:, : local.shape[1]]
+    totals = np.zeros((local.shape[1], count), np.int64)
+    for total, theirs in zip(totals, local.T, strict=True):
+        np.add.at(total, numbers, theirs)
+    return totals.T
+
+
+def _overlaps(by_slab: dict[int, ClusterDetails], offsets: NDArray, numbers: NDArray) -> Overlaps:
+    """Of the clusters that are kept."""
+    parts = [np.empty((3, 0), np.int64)]
+    for slab, details in by_slab.items():
+        assert details.overlaps
+        local, old_ids, rows = details.overlaps
+        parts.append(np.array([numbers[offsets[slab] + local], old_ids, rows]))
+    overlaps = np.hstack(parts)
+    return Overlaps(*overlaps[:, overlaps[0] >= 0])

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +34,13 @@ PRODUCT_RATE, TREE_RATE = 8e10, 1e10
 LONG_RUN_SECONDS = 60
 
 
+class Planned(NamedTuple):
+    plan: Plan
+    space: Space  # suited to the plan's Eps
+    sample: Sample  # in that space
+    curve: Curve | None  # if Eps had to be read off it
+
+
 def make_plan(
     access: RowAccess,
     space: Space,
@@ -40,21 +48,25 @@ def make_plan(
     settings: Settings,
     resources: Resources,
     progress: Progress,
-) -> tuple[Plan, Curve | None]:
-    """Also the k-distance curve, if Eps had to be read off it."""
+) -> Planned:
     kernel = KERNELS[settings.kernel]
     needs_curve = isinstance(settings.eps, str) and len(sample.points)
     curve = measure_curve(access, space, sample, settings.min_pts) if needs_curve else None
+    if not isinstance(settings.eps, str):
+        eps = space.embed_eps(settings.eps)
+    else:
+        eps = auto_eps(curve.distances, space) if curve else 1.0  # with no rows, any Eps will do
+    sample, space = sample.moved(space, space.suited_to(eps)), space.suited_to(eps)
     planning = Planning(
         sample, space, access.reader.is_array, resources, kernel.overlap, settings.max_attempts
     )
     # Size slabs by the executor count only for the exact kernel: the other kernels' labels depend
     # on the cuts. Under per-slab, the slabs are the regions that the user is shown.
     suit_cluster = kernel.is_exact and settings.eps != PER_SLAB and not access.is_on_driver
-    plan = planning.for_clustering(settings, curve, suit_cluster)
+    plan = planning.for_clustering(settings, eps, curve, suit_cluster)
     if warning := planning.warning_of_long_run(plan):
         progress.say(warning)
-    return plan, curve
+    return Planned(plan, space, sample, curve)
 
 
 @dataclass(frozen=True)
@@ -66,14 +78,10 @@ class Planning:
     overlap: float = 1
     max_attempts: int | None = None
 
-    def for_clustering(self, settings: Settings, curve: Curve | None, suit_cluster: bool) -> Plan:
+    def for_clustering(
+        self, settings: Settings, eps: float, curve: Curve | None, suit_cluster: bool
+    ) -> Plan:
         space = self.space
-        if not isinstance(settings.eps, str):
-            eps = space.embed_eps(settings.eps)
-        elif curve:
-            eps = auto_eps(curve.distances, space)
-        else:
-            eps = 1.0  # with no rows, any Eps will do
         regions: Node = Leaf(eps)
         if settings.slabs and len(self.sample.points):
             regions = self._exactly(settings.slabs, eps)

@@ -1,33 +1,60 @@
-"""Prediction on one slab: its rows to label, and the model's core points as its overlap."""
+"""Prediction on one slab: each point gets the cluster of a model's nearest core point."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..engine.resources import task_threads
 from ..local_clustering.index.borders import NOWHERE
 from ..local_clustering.prediction import nearest_cores
-from ..rows.labels import NOISE, encode
-from .ship import OVERLAP
+from ..merge.rules import NOISE
+from ..partitioning.plan import Node, Plan
+from ..points.batch import PointBatch
+from ..rows.labels import encode
+from ..space import Space
 from .slab_task import SlabLabels, SlabPoints, SlabTask
 
 
 @dataclass(frozen=True)
+class Predictor:
+    """A model without its core points."""
+
+    space: Space
+    regions: Node  # where each Eps holds
+
+    def clusters(
+        self, points: NDArray, cores: PointBatch | None, threads: int
+    ) -> NDArray[np.int32]:
+        """For points that are embedded in this space. Two link within the smaller of their Eps."""
+        clusters = np.full(len(points), NOISE, np.int32)
+        if cores is None:
+            return clusters
+        space, core_points = self.space, self.space.embed(cores.coordinates)
+        own_eps, core_eps = self._eps_at(points), self._eps_at(core_points)
+        for eps in np.unique(Plan(self.regions).eps):
+            rows = np.flatnonzero(own_eps == eps)
+            nearest = nearest_cores(
+                points.take(rows, axis=0),
+                core_points,
+                np.minimum(core_eps, eps),
+                space.norm,
+                space.group_axes,
+                threads,
+            )
+            is_near = nearest != NOWHERE
+            clusters[rows[is_near]] = cores.keys[nearest[is_near]]
+        return clusters
+
+    def _eps_at(self, points: NDArray) -> NDArray[np.float64]:
+        plan = Plan(self.regions)
+        return plan.eps[plan.owners(points)]
+
+
+@dataclass(frozen=True)
 class PredictTask(SlabTask):
+    predictor: Predictor
+
     def label(self, slab: SlabPoints) -> SlabLabels:
-        rows, cores = np.flatnonzero(slab.roles != OVERLAP), np.flatnonzero(slab.roles == OVERLAP)
-        core_points, eps = slab.points.take(cores, axis=0), self.plan.eps
-        core_eps = np.full(len(cores), eps[slab.number])
-        if np.ptp(eps):
-            core_eps = np.minimum(core_eps, eps[self.plan.owners(core_points)])
-        nearest = nearest_cores(
-            slab.points.take(rows, axis=0),
-            core_points,
-            core_eps,
-            self.space.norm,
-            self.space.group_axes,
-            task_threads(self.threads),
-        )
-        codes, is_near = np.full(len(slab.roles), NOISE, np.int32), nearest != NOWHERE
-        codes[rows[is_near]] = encode(slab.batch.keys[cores[nearest[is_near]]], is_core=False)
-        return SlabLabels(codes)
+        clusters = self.predictor.clusters(slab.points, slab.model, task_threads(self.threads))
+        return SlabLabels(encode(clusters, is_core=False))

@@ -15,6 +15,7 @@ from ..geography import (
 )
 from ..local_clustering.kernels import KERNELS
 from ..points.columns import PointColumns, find_point_columns
+from ..points.condition import rows_where
 from ..points.table import Table
 from ..settings import Settings, check_scale_length
 from ..space import Space
@@ -23,13 +24,15 @@ from .sample import Sample
 
 def checked_columns(table: Table, settings: Settings) -> PointColumns:
     columns = find_point_columns(
-        table,
+        rows_where(table, settings.where),
         settings.columns,
         settings.group_by,
         metric=settings.metric,
         spelling=settings.spelling,
         weight=settings.weight,
         min_pts=settings.min_pts,
+        time=settings.time,
+        within=settings.within or 0,
     )
     names, most = columns.reader.space.names, KERNELS[settings.kernel].max_dimensions
     if most and len(names) > most:

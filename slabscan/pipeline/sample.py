@@ -5,7 +5,7 @@ A row is drawn by its fingerprint, so the sample depends on the data alone.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,13 @@ class Sample:
     copies: NDArray[np.float64]
     work: NDArray[np.float64]  # how many shipped points each one stands for
     is_everything: bool
+
+    def moved(self, old: Space, new: Space) -> "Sample":
+        """To a space that differs only in the factor on its time."""
+        if not (old.time and new.time):
+            return self
+        times = self.points[:, -1] * (new.time.factor / old.time.factor)
+        return replace(self, points=np.column_stack([self.points[:, :-1], times]))
 
     def joined(self, other: "Sample") -> "Sample":
         """For planning only, since the points lose their order."""

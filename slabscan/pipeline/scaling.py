@@ -25,22 +25,23 @@ class _Moments(NamedTuple):
 
 def scaled_space(access: RowAccess, settings: Settings) -> Space:
     scale = _standard_deviations(access) if settings.scale == STANDARD else settings.scale
-    if not isinstance(scale, tuple):
-        return access.reader.space
-    return replace(access.reader.space, scale=scale)
+    space = replace(access.reader.space, scale=scale if isinstance(scale, tuple) else None)
+    return (
+        space if isinstance(settings.eps, str) else space.suited_to(space.embed_eps(settings.eps))
+    )
 
 
 def _standard_deviations(access: RowAccess) -> tuple[float, ...]:
     """One for each coordinate, over the usable rows. A constant column gets 1."""
-    space = replace(access.reader.space, metric="euclidean")
+    space = replace(access.reader.space, metric="euclidean", time=None)
     sample = draw_sample(access, space).points[:, space.group_axes :]
     if not len(sample):
-        return (1.0,) * access.reader.dimensions
+        return (1.0,) * len(space.names)
     # Moments about the median, so that a far origin costs no precision.
     task = partial(_moments, np.median(sample, axis=0))
     moments = np.sum([each.sums for each in access.scan(task).collect(_Moments)], axis=0)
     variances = (squares / count - (total / count) ** 2 for count, total, squares in moments)
-    return tuple(math.sqrt(max(variance, 0)) or 1.0 for variance in variances)
+    return tuple(math.sqrt(max(variance, 0)) or 1.0 for variance in variances)[: len(space.names)]
 
 
 def _moments(centre: NDArray, batches: Iterator[PointBatch]) -> Iterator[_Moments]:

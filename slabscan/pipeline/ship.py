@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,13 +26,19 @@ class Shipment(NamedTuple):
     roles: NDArray[np.int16]
 
 
-def ship(access: RowAccess, space: Space, plan: Plan) -> Shuffle[Shipment]:
+class ModelShipment(NamedTuple):
+    """A model's core points for one slab. They are looked up there, and get no label."""
+
+    partition: int
+    batch: PointBatch
+
+
+def ship(access: RowAccess, space: Space, plan: Plan) -> Shuffle[Any]:
     return access.scan(partial(_ship_partition, space, plan)).shuffle(Shipment)
 
 
-def ship_as_overlap(access: RowAccess, space: Space, plan: Plan) -> Shuffle[Shipment]:
-    """For points that need no label, such as a model's core points."""
-    return access.scan(partial(_ship_partition_as_overlap, space, plan)).shuffle(Shipment)
+def ship_model(cores: RowAccess, space: Space, plan: Plan) -> Shuffle[Any]:
+    return cores.scan(partial(_ship_model_partition, space, plan)).shuffle(ModelShipment)
 
 
 def _ship_partition(space: Space, plan: Plan, batches: Iterator[PointBatch]) -> Iterator[Shipment]:
@@ -59,8 +65,8 @@ def _count_sharers(routes: list[tuple[int, Members]], points: int) -> NDArray[np
     return sharers
 
 
-def _ship_partition_as_overlap(
+def _ship_model_partition(
     space: Space, plan: Plan, batches: Iterator[PointBatch]
-) -> Iterator[Shipment]:
+) -> Iterator[ModelShipment]:
     for shipment in _ship_partition(space, plan, batches):
-        yield shipment._replace(roles=np.full_like(shipment.roles, OVERLAP))
+        yield ModelShipment(shipment.partition, shipment.batch)

@@ -15,7 +15,7 @@ from ..points.batch import PointBatch, concatenate
 from ..points.fingerprints import fingerprints_of
 from ..rows.labels import Codes, LabelPartitioner
 from ..space import Space
-from .ship import Shipment
+from .ship import ModelShipment, Shipment
 from .totals import Totals, slab_checksums
 
 
@@ -24,6 +24,8 @@ class SlabPoints(NamedTuple):
     batch: PointBatch
     points: NDArray[np.float64]  # the batch's coordinates, embedded
     roles: NDArray[np.int16]
+    fingerprints: NDArray[np.int64]
+    model: PointBatch | None  # the core points of a model that reach into the slab
 
 
 class SlabLabels(NamedTuple):
@@ -52,14 +54,14 @@ class SlabTask(ABC):
     def label(self, slab: SlabPoints) -> SlabLabels:
         """For one or more points. The codes must not depend on their order."""
 
-    def __call__(self, shipments: Iterator[Shipment]) -> Iterator[object]:
+    def __call__(self, shipments: Iterator[Shipment | ModelShipment]) -> Iterator[object]:
         slab = self._unpack(list(shipments))
         if slab is None:
             yield Checksum(0)
             return
         batch, roles = slab.batch, slab.roles
         codes, details, records = self.label(slab) if batch.size else _NO_LABELS
-        fingerprints, rows = fingerprints_of(batch.coordinates), batch.rows_per_point
+        fingerprints, rows = slab.fingerprints, batch.rows_per_point
         checksum, overlap_checksum = slab_checksums(fingerprints, batch.keys, codes, rows, roles)
         is_final = roles == 0
         totals = Totals.of(fingerprints, codes, rows * is_final)._replace(missing=batch.missing)
@@ -68,19 +70,27 @@ class SlabTask(ABC):
         yield from records
         yield from self.partitioner.split(batch.keys, fingerprints, codes, slab.number, is_final)
 
-    def _unpack(self, shipments: list[Shipment]) -> SlabPoints | None:
-        if not shipments:
+    def _unpack(self, shipments: list[Shipment | ModelShipment]) -> SlabPoints | None:
+        own = [each for each in shipments if isinstance(each, Shipment)]
+        model = [each.batch for each in shipments if isinstance(each, ModelShipment)]
+        if not own:
             return None
-        batch = concatenate([shipment.batch for shipment in shipments])
-        roles = np.concatenate([shipment.roles for shipment in shipments])
-        return SlabPoints(shipments[0].partition, batch, self.space.embed(batch.coordinates), roles)
+        batch = concatenate([each.batch for each in own])
+        return SlabPoints(
+            number=own[0].partition,
+            batch=batch,
+            points=self.space.embed(batch.coordinates),
+            roles=np.concatenate([each.roles for each in own]),
+            fingerprints=fingerprints_of(batch.coordinates),
+            model=concatenate(model) if model else None,
+        )
 
 
 _NO_LABELS = SlabLabels(np.empty(0, np.int32))
 
 
 def run_slabs(
-    shipped: Shuffle[Shipment], task: SlabTask, caches: Caches
+    shipped: Shuffle[Any], task: SlabTask, caches: Caches
 ) -> tuple[Stage, list[SlabReport]]:
     """Each slab gets a Spark partition of its own. The reports come in order of slab."""
     stage, reports = shipped.process(task.plan.slab_count, task).keep(SlabReport, caches)

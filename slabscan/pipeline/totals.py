@@ -34,6 +34,10 @@ class Totals(NamedTuple):
     def sum(cls, parts: Iterable["Totals"]) -> "Totals":
         return cls(*map(sum, zip(cls(), *parts, strict=True)))
 
+    def without(self, by_cluster: NDArray[np.int64]) -> "Totals":
+        """As if these clusters, which come from `totals_by_cluster`, were noise."""
+        return self.sum([self, Totals(0, 0, *(-by_cluster.sum(axis=0)).tolist())])
+
     @property
     def rows(self) -> int:
         return self.usable + self.missing
@@ -41,6 +45,33 @@ class Totals(NamedTuple):
     @property
     def noise(self) -> int:
         return self.usable - self.clustered
+
+
+def totals_by_cluster(
+    fingerprints: NDArray[np.int64], codes: Codes, rows: NDArray[np.float64], clusters: int
+) -> NDArray[np.int64]:
+    """For each cluster, what it adds to `clustered`, `core` and their two checksums."""
+    totals = np.zeros((clusters + 1, 4), np.int64)
+    _add_up_by_cluster(fingerprints, codes, rows, totals)
+    return totals[1:]
+
+
+@compiled
+def _add_up_by_cluster(
+    fingerprints: NDArray, codes: NDArray, rows: NDArray, totals: NDArray
+) -> None:
+    """Noise comes first."""
+    for point in range(len(codes)):
+        place, count, is_core = (
+            np.uintp((codes[point] >> 1) + 1),
+            int(rows[point]),
+            codes[point] & 1,
+        )
+        checksum = (fingerprints[point] & CHECKSUM_MASK) * count
+        totals[place, 0] += count
+        totals[place, 1] += count * is_core
+        totals[place, 2] += checksum
+        totals[place, 3] += checksum * is_core
 
 
 @compiled

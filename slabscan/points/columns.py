@@ -12,16 +12,17 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from ..engine.query_plan import optimised
-from ..names import find_column
+from ..errors import InputError
+from ..names import Reference, find_column
 from ..settings import Spelling
-from ..space import GROUP_AXES, Space
+from ..space import GROUP_AXES, Space, TimeAxis
 from .coordinates import FieldFinder
 from .decoders import PARSE_ERROR, decoded_in_spark
 from .fields import Axis, Field, rows_for
 from .fingerprints import CHECKSUM_MASK, fingerprint_sql
 from .groups import check_groups, group_numbers, without_collation
 from .numbers import as_double
-from .reader import KEY, WEIGHT, PointReader
+from .reader import KEY, TIME, WEIGHT, PointReader
 from .table import Table, plain_name
 
 
@@ -30,7 +31,7 @@ class PointColumns:
     table: Table
     reader: PointReader
     coordinates: tuple[Field, ...]
-    extras: dict[str, Field]  # the weight and the key, if there are such
+    extras: dict[str, Field]  # the time, the weight and the key, if there are such
     group_places: list[int]
     group_types: Sequence[T.DataType] = ()
     notes: tuple[str, ...] = ()  # for the summary
@@ -68,7 +69,7 @@ class PointColumns:
     @property
     def fields(self) -> Iterator[tuple[list[str], Field]]:
         """Each with the reader's names for the columns that it gives."""
-        names = iter(self.reader.coordinate_columns)
+        names = iter(self.reader.place_columns)
         for field in self.coordinates:
             yield (
                 [next(names) for _ in range(1 if self.reader.is_array else len(field.axes))],
@@ -83,6 +84,10 @@ class PointColumns:
     @property
     def users_columns(self) -> list[str]:
         return list(map(plain_name, range(len(self.table.columns))))
+
+    @property
+    def group_names(self) -> tuple[str, ...]:
+        return tuple(self.table.columns[place] for place in self.group_places)
 
     @property
     def groups(self) -> dict[str, Column]:
@@ -104,21 +109,26 @@ class PointColumns:
         return F.expr(f"{self.fingerprint} & {CHECKSUM_MASK}")
 
     @property
+    def vector(self) -> str:
+        """In SQL, the coordinates without the time as one array."""
+        return "x0" if self.reader.is_array else f"array({', '.join(self.reader.place_columns)})"
+
+    @property
     def is_missing(self) -> str:
         """In SQL, the rows that `Space.usable` leaves out."""
-        vector = (
-            "x0" if self.reader.is_array else f"array({', '.join(self.reader.coordinate_columns)})"
-        )
+        vector = self.vector
         # The search gives null if there is a null. A lambda would turn off code generation.
         missing = f"coalesce(array_contains({vector}, double('NaN')), true) OR size({vector}) = 0"
+        if self.reader.space.time:
+            missing += f" OR isnan({TIME}) OR {TIME} IS NULL"
         if self.reader.space.metric == "cosine":
             missing += f" OR (array_min({vector}) = 0 AND array_max({vector}) = 0)"
         return f"({missing})" + f" AND {PARSE_ERROR} IS NULL" * (PARSE_ERROR in self.rows.columns)
 
-    def in_labelled(self, rows: DataFrame) -> "PointColumns":
-        """The same points, unweighted, in the same rows with further columns."""
-        reader = replace(self.reader, weight_name=None)
-        return replace(self, table=Table(rows), reader=reader, extras={})
+    def in_labelled(self, table: Table, cluster: int) -> "PointColumns":
+        """The same points in the same rows with further columns, keyed by the one at `cluster`."""
+        key, _ = Field.find(table, Reference(cluster))
+        return replace(self, table=table, extras={**self.extras, KEY: key}, is_inlined=False)
 
 
 def find_point_columns(
@@ -130,6 +140,8 @@ def find_point_columns(
     spelling: Spelling | None = None,
     weight: str | None = None,
     min_pts: int = 1,
+    time: str | None = None,
+    within: float = 0,
     dimensions: int | None = None,
     group_types: Sequence[T.DataType] = (),
     key: str | None = None,
@@ -142,11 +154,15 @@ def find_point_columns(
     group_places = list(dict.fromkeys(find_column(name, table.columns) for name in group_by))
     check_groups(table, group_places)
     coordinates = tuple(finder.coordinates(columns, dimensions))
-    extras = {
-        ours: finder.one_number(name) for ours, name in ((WEIGHT, weight), (KEY, key)) if name
-    }
+    named = {TIME: time, WEIGHT: weight, KEY: key}
+    extras = {ours: finder.one_number(name) for ours, name in named.items() if name}
     names = tuple(axis.name for field in coordinates for axis in field.axes)
-    space = Space(metric, names, group_axes=GROUP_AXES if group_places else 0)
+    time_axis = TimeAxis(extras[TIME].name, within, extras[TIME].is_time) if time else None
+    if time_axis and time_axis.name in names:
+        raise InputError(
+            f"'{time_axis.name}' is both a coordinate and the time. Leave it out of the columns."
+        )
+    space = Space(metric, names, group_axes=GROUP_AXES if group_places else 0, time=time_axis)
     reader = PointReader(space, isinstance(coordinates[0].kind, T.ArrayType), weight, min_pts)
     return PointColumns(table, reader, coordinates, extras, group_places, group_types, finder.notes)
 

@@ -58,12 +58,12 @@ def decoded_in_spark(
 def _pandas_udf(decode: Callable[[Sequence[pa.Array]], pa.StructArray], kind: T.StructType) -> Any:
     """Before Spark 4.1."""
 
-    def through_arrow(*series: Any) -> Any:
+    def through_arrow(series: Any) -> Any:
         values = [pa.array(each) for each in series]
         typed = [each.cast(pa.string()) if each.type == pa.null() else each for each in values]
         return pa.RecordBatch.from_struct_array(decode(typed)).to_pandas()
 
-    return F.pandas_udf(through_arrow, kind)  # type: ignore[call-overload]
+    return F.pandas_udf(lambda *series: through_arrow(series), kind)  # type: ignore[call-overload]
 
 
 def _decode(

@@ -16,6 +16,7 @@ from ..names import Reference, listing, matching_columns
 from .decoders import Decoder
 from .numbers import is_ml_vector, ml_vector_as_array
 from .table import Table, plain_name
+from .text_times import TimeText
 
 
 class Axis(NamedTuple):
@@ -50,6 +51,11 @@ class Field:
     @property
     def needs_decoding(self) -> bool:
         return _needs_decoding(self.kind)
+
+    @property
+    def is_time(self) -> bool:
+        is_typed = isinstance(self.kind, T.TimestampType | T.TimestampNTZType | T.DateType)
+        return is_typed or isinstance(self.decoder, TimeText)
 
     @property
     def sql(self) -> str:

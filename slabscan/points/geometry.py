@@ -133,7 +133,8 @@ def _shapes(name: str, values: pa.Array) -> NDArray[np.object_]:
         stored = pc.replace_substring_regex(values, f"(?i)^{_SRID}", "")
     else:
         is_wkt = np.zeros(len(values), np.bool_)
-        stored = values = pc.if_else(pc.equal(pc.binary_length(values), 0), None, values)
+        is_empty = np.asarray(pc.binary_length(values).fill_null(0)) == 0
+        stored = values = values.take(pa.array(np.arange(len(values)), mask=is_empty))
     objects = stored.to_numpy(zero_copy_only=False)
     shapes: Any = np.full(len(values), None)
     shapes[is_wkt] = _parsed(shapely.from_wkt, objects[is_wkt])

@@ -12,7 +12,7 @@ from ..space import Space, whole_weights
 from .batch import PointBatch
 from .decoders import PARSE_ERROR
 
-KEY, WEIGHT = "key", "weight"
+KEY, WEIGHT, TIME = "key", "weight", "time"
 # Duplicates are looked for within a batch, which is quick while it fits the processor's cache.
 BATCH_ROWS, _BATCH_VALUES = 1 << 15, 1 << 21
 
@@ -28,28 +28,36 @@ class PointReader:
 
     @property
     def dimensions(self) -> int:
-        return len(self.space.names)
+        return len(self.space.names_with_time)
 
     @property
     def group_columns(self) -> list[str]:
         return [f"group{axis}" for axis in range(self.space.group_axes)]
 
     @property
+    def place_columns(self) -> list[str]:
+        return [f"x{axis}" for axis in range(1 if self.is_array else len(self.space.names))]
+
+    @property
     def coordinate_columns(self) -> list[str]:
-        return [f"x{axis}" for axis in range(1 if self.is_array else self.dimensions)]
+        return self.place_columns + [TIME] * bool(self.space.time)
 
     @property
     def batch_rows(self) -> int:
         return min(BATCH_ROWS, _BATCH_VALUES // self.dimensions)
 
     def read(self, batches: Iterable[pa.RecordBatch]) -> Iterator[PointBatch]:
-        return map(self._read, _in_tables_of(self.batch_rows, batches))
+        return map(self._read, self.tables(batches))
+
+    def tables(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+        return _in_tables_of(self.batch_rows, batches)
 
     def coordinates(self, rows: pa.Table) -> tuple[NDArray[np.float64], NDArray[np.intp] | slice]:
         """The group's numbers and the coordinates of the usable rows, and which rows those are."""
         if self.is_array:
             groups = _matrix(rows, self.group_columns)
-            coordinates = np.hstack([groups, self._vectors(rows["x0"].combine_chunks())])
+            times = _matrix(rows, self.coordinate_columns[1:])
+            coordinates = np.hstack([groups, self._vectors(rows["x0"].combine_chunks()), times])
         else:
             coordinates = _matrix(rows, self.group_columns + self.coordinate_columns)
         coordinates += 0.0  # turns -0.0 into 0.0, since points are compared by their bits
@@ -68,15 +76,15 @@ class PointReader:
         return PointBatch(keys, coordinates, None, weights, missing).without_duplicates()
 
     def _vectors(self, vectors: pa.Array) -> NDArray[np.float64]:
-        lengths = vectors.value_lengths().fill_null(0).to_numpy()
-        for length in lengths[(lengths != self.dimensions) & (lengths != 0)][:1]:
+        lengths, width = vectors.value_lengths().fill_null(0).to_numpy(), len(self.space.names)
+        for length in lengths[(lengths != width) & (lengths != 0)][:1]:
             raise InputError(
                 f"Column '{self.space.names[0].removesuffix('[0]')}' holds vectors of "
-                f"{self.dimensions} and of {length} numbers. Give them all one length."
+                f"{width} and of {length} numbers. Give them all one length."
             )
-        coordinates = np.full((len(vectors), self.dimensions), np.nan)
+        coordinates = np.full((len(vectors), width), np.nan)
         values = vectors.flatten().to_numpy(zero_copy_only=False)
-        coordinates[lengths != 0] = values.reshape(-1, self.dimensions)
+        coordinates[lengths != 0] = values.reshape(-1, width)
         return coordinates
 
 

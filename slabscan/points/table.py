@@ -29,6 +29,7 @@ class Table:
     rows: DataFrame
     parquet_files: tuple[Path, ...] = ()  # if the rows are just these files, on a mounted disk
     geo: dict[str, Any] | None = None  # GeoParquet's metadata
+    is_text: bool = False  # whether its strings come from text files, and so may be numbers
     decimal_mark: str | None = None  # of numbers in text, if the reader has found it
     skipped: SkippedLines = SkippedLines()
     notes: tuple[str, ...] = ()  # for the summary

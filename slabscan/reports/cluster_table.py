@@ -1,84 +1,128 @@
-"""One row for each cluster: its size, core count, centre and bounds."""
+"""One row for each cluster: its size, place, extent, times and history."""
 
 import re
+from collections.abc import Iterator
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
+from ..names import unique_names
 from ..pipeline.outcome import CHECKSUM, Outcome
+from ..points.columns import PointColumns
+from ..points.fields import Field
+from ..points.reader import TIME, WEIGHT
+from .history import with_history
+from .measures import MEASURES, distance_to_centre, measured
 
-_MEASURES = {"centre": F.avg, "min": F.min, "max": F.max}
-_SUMS = ("size", "core_points", CHECKSUM)
+_VALUES_PER_PARTITION = 2_000_000
 
 
 def cluster_table(outcome: Outcome) -> DataFrame:
-    labelled, settings, reader = outcome.labelled, outcome.settings, outcome.labelled.reader
-    cluster, is_core = labelled.users_columns[-2:]
-    keys = {f"key{place}": value for place, value in enumerate(labelled.groups.values())}
-    keys["cluster"] = F.col(cluster)
-    members = labelled.rows.where(F.col(cluster) >= 0).select(
-        *(value.alias(name) for name, value in keys.items()),
-        F.col(is_core).alias("is_core"),
-        labelled.checksum.alias("checksum"),
-        *reader.coordinate_columns,
+    labelled, prefix = outcome.labelled, outcome.settings.prefix
+    members, keys = _members(labelled), key_columns(labelled)
+    values = (len(outcome.clusters.sizes) + outcome.ended_ids) * (
+        10 + 3 * labelled.reader.dimensions
     )
-    if reader.is_array:
-        table = _of_vectors(members, list(keys))
-        names = [_flat_name(labelled.coordinates[0].name, labelled.table.columns)]
-    else:
-        table = _of_columns(members, list(keys), reader.coordinate_columns, settings.metric)
-        names = [_flat_name(name, labelled.table.columns) for name in reader.space.names]
-    values = len(outcome.clusters.sizes) * (len(keys) + 3 + 3 * reader.dimensions)
-    table = outcome.detach(table.orderBy(*keys), outcome.clusters.totals.clustered_checksum, values)
-    measured = [f"{name}_{measure}" for name in names for measure in _MEASURES]
-    ours = [settings.label_columns[0], f"{settings.prefix}size", f"{settings.prefix}core_points"]
-    return table.toDF(*labelled.groups, *ours, *measured)
-
-
-def _flat_name(name: str, columns: list[str]) -> str:
-    """Spark would take `geometry.x_centre` for a field of a struct."""
-    return name if name in columns else re.sub(r"[.\[]", "_", name).replace("]", "")
-
-
-def _sums() -> list[Column]:
-    sums = F.count("*"), F.count_if("is_core"), F.sum("checksum")
-    return [value.alias(name) for value, name in zip(sums, _SUMS, strict=True)]
-
-
-def _of_columns(members: DataFrame, keys: list[str], axes: list[str], metric: str) -> DataFrame:
-    measures = [[measure(axis) for measure in _MEASURES.values()] for axis in axes]
-    if metric == "haversine":
-        measures[0][0], measures[1] = _on_globe(F.col("x0"), F.col("x1"))
-    flat = (each for axis in measures for each in axis)
-    named = (each.alias(f"measure{place}") for place, each in enumerate(flat))
-    return members.groupBy(*keys).agg(*_sums(), *named)
-
-
-def _on_globe(latitude: Column, longitude: Column) -> tuple[Column, list[Column]]:
-    """The centre's latitude, and the longitude's centre and bounds.
-
-    Across the date line the western bound is the larger number, as in GeoJSON.
-    """
-    north, east = F.radians(latitude), F.radians(longitude)
-    x, y = F.avg(F.cos(north) * F.cos(east)), F.avg(F.cos(north) * F.sin(east))
-    signed = (
-        F.when(longitude > 180, longitude - 360)
-        .when(longitude < -180, longitude + 360)
-        .otherwise(longitude)
+    table = measured(members, keys, labelled.reader).repartition(
+        values // _VALUES_PER_PARTITION + 1
     )
-    first_east, last_west = F.min(F.when(signed >= 0, signed)), F.max(F.when(signed < 0, signed))
-    # The bounds leave out the wider gap: that around Greenwich or that around the date line.
-    crosses = first_east - last_west > 360 - (F.max(signed) - F.min(signed))
-    return F.degrees(F.atan2(F.avg(F.sin(north)), F.hypot(x, y))), [
-        F.degrees(F.atan2(y, x)),
-        F.when(crosses, first_east).otherwise(F.min(signed)),
-        F.when(crosses, last_west).otherwise(F.max(signed)),
+    table = _with_radius(outcome.caches.keep(table), members, outcome)
+    shown = [(f"{prefix}{name}", F.col(name)) for name in ("cluster", "size", "core_points")]
+    shown += _coordinates(labelled)
+    shown += [
+        (f"{prefix}{name}", F.col(name)) for name in ("radius", WEIGHT) if name in table.columns
     ]
+    shown += _times(labelled)
+    if outcome.previous:
+        table = with_history(table, outcome)
+        shown += [(f"{prefix}{name}", F.col(name)) for name in ("status", "previous")]
+    groups = keys[: len(labelled.groups)]
+    named = (value.alias(f"shown{place}") for place, (_, value) in enumerate(shown))
+    table = table.orderBy(*groups, "cluster").select(*groups, *named, CHECKSUM)
+    # Each of the two reads of the rows has added its checksum.
+    table = outcome.detach(table, 2 * outcome.clusters.totals.clustered_checksum, values)
+    return table.toDF(*unique_names([*labelled.groups, *(name for name, _ in shown)]))
 
 
-def _of_vectors(members: DataFrame, keys: list[str]) -> DataFrame:
-    values = members.select(*keys, "is_core", "checksum", F.posexplode("x0").alias("axis", "value"))
-    measures = [measure("value").alias(name) for name, measure in _MEASURES.items()]
-    by_axis = values.groupBy(*keys, "axis").agg(*_sums(), *measures)
-    in_order = F.array_sort(F.collect_list(F.struct("axis", *_MEASURES)))
-    return by_axis.groupBy(*keys, *_SUMS).agg(*(in_order[name].alias(name) for name in _MEASURES))
+def with_plain_durations(table: DataFrame) -> DataFrame:
+    """In seconds, for the formats that have no intervals."""
+    names = [f.name for f in table.schema if isinstance(f.dataType, T.DayTimeIntervalType)]
+    quoted = {name: F.col(f"`{name.replace('`', '``')}`") for name in names}
+    seconds = {name: value.cast("decimal(19, 6)").cast("double") for name, value in quoted.items()}
+    return table.withColumns(seconds) if seconds else table
+
+
+def key_columns(labelled: PointColumns) -> list[str]:
+    """The groups' values, their numbers, and the cluster."""
+    values = [f"key{place}" for place in range(len(labelled.groups))]
+    return [*values, *labelled.reader.group_columns, "cluster"]
+
+
+def _members(labelled: PointColumns) -> DataFrame:
+    reader, (cluster, is_core) = labelled.reader, labelled.users_columns[-2:]
+    return labelled.rows.where(F.col(cluster) >= 0).select(
+        *(value.alias(f"key{place}") for place, value in enumerate(labelled.groups.values())),
+        *reader.group_columns,
+        F.col(cluster).alias("cluster"),
+        F.col(is_core).alias("is_core"),
+        labelled.checksum.alias(CHECKSUM),
+        *reader.coordinate_columns,
+        *[WEIGHT] * bool(reader.weight_name),
+    )
+
+
+def _with_radius(table: DataFrame, members: DataFrame, outcome: Outcome) -> DataFrame:
+    """It takes a second read of the rows, because it needs the centres."""
+    reader = outcome.labelled.reader
+    keys = [*reader.group_columns, "cluster"]
+    centres = table.select(*keys, *(f"{axis}_centre" for axis in reader.place_columns))
+    if outcome.clusters.sizes.size * reader.dimensions <= _VALUES_PER_PARTITION:
+        centres = centres.hint("broadcast")
+    radius = F.max(distance_to_centre(outcome.space, reader)).alias("radius")
+    radii = members.join(centres, keys).groupBy(*keys).agg(radius, F.sum(CHECKSUM).alias("again"))
+    both = table.join(radii, keys)
+    return both.withColumn(CHECKSUM, F.col(CHECKSUM) + F.col("again")).drop("again")
+
+
+def _coordinates(labelled: PointColumns) -> Iterator[tuple[str, Column]]:
+    reader = labelled.reader
+    names = [labelled.coordinates[0].name] if reader.is_array else reader.space.names
+    for name, axis in zip(names, reader.place_columns, strict=True):
+        for measure in MEASURES:
+            yield f"{_flat_name(name, labelled)}_{measure}", F.col(f"{axis}_{measure}")
+
+
+def _times(labelled: PointColumns) -> Iterator[tuple[str, Column]]:
+    for (axis, *_), field in labelled.fields:
+        if axis == TIME or (field.is_time and axis in labelled.reader.place_columns):
+            start, end = (_as_time(F.col(f"{axis}_{bound}"), field) for bound in ("min", "max"))
+            name = _flat_name(field.name, labelled)
+            yield from [(f"{name}_start", start), (f"{name}_end", end)]
+            yield f"{name}_duration", _duration(axis, field)
+
+
+def _as_time(seconds: Column, field: Field) -> Column:
+    if not field.is_time:
+        return seconds
+    if isinstance(field.kind, T.TimestampNTZType | T.DateType):
+        return F.expr("TIMESTAMP_NTZ '1970-01-01 00:00:00'") + _interval(_microseconds(seconds))
+    return F.timestamp_micros(_microseconds(seconds))
+
+
+def _duration(axis: str, field: Field) -> Column:
+    start, end = F.col(f"{axis}_min"), F.col(f"{axis}_max")
+    return _interval(_microseconds(end) - _microseconds(start)) if field.is_time else end - start
+
+
+def _microseconds(seconds: Column) -> Column:
+    return F.rint(seconds * 1e6).cast("long")
+
+
+def _interval(microseconds: Column) -> Column:
+    return F.expr("INTERVAL '0 00:00:00.000001' DAY TO SECOND") * microseconds
+
+
+def _flat_name(name: str, labelled: PointColumns) -> str:
+    """Spark would take `geometry.x_centre` for a field of a struct."""
+    return name if name in labelled.table.columns else re.sub(r"[.\[]", "_", name).replace("]", "")

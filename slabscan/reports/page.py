@@ -1,80 +1,61 @@
-"""The report: one page that needs no network and no script."""
+"""The report: one page that needs no network, and holds no row."""
 
-import base64
-from dataclasses import dataclass
+import html
 from importlib.resources import files
+from typing import Any
 
 import jinja2
-import numpy as np
-from numpy.typing import ArrayLike
+from bokeh.embed import json_item
+from bokeh.resources import Resources
 
+from ..errors import redact
 from ..pipeline.outcome import Outcome
-from .picture import Picture
-from .summary import Summary
+from . import figures
+from .cluster_map import ClusterMap, map_of
+from .summary import Summary, describe_skipped
 
-MOST_BARS = 120
-
-
-@dataclass(frozen=True)
-class Chart:
-    title: str
-    caption: str
-    heights: list[float]  # from 0 to 1
-    top: str
-    mark: float | None = None  # a level to draw a line at
+LISTED_CLUSTERS = 25
+_LONGEST_SETTING = 400
 
 
-def render_page(summary: Summary, outcome: Outcome, picture: Picture | None) -> str:
+def render_page(outcome: Outcome, summary: Summary) -> str:
+    found, sizes = map_of(outcome), outcome.clusters.sizes
+    plots = {
+        "map": found and figures.cluster_figure(found),
+        "sizes": len(sizes) and figures.size_figure(sizes),
+        "curve": figures.curve_figure(outcome, summary),
+        "cuts": found and summary.slabs > 1 and figures.slab_figure(found),
+        "balance": figures.balance_figure(summary),
+        "seconds": figures.time_figure(summary),
+    }
     template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    charts = [_sizes(outcome), _curve(summary, outcome), _balance(summary)]
-    return jinja2.Template(template, autoescape=True).render(
+    environment = jinja2.Environment(autoescape=True)
+    # The default sorts the keys, which breaks Bokeh's references.
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
+    return environment.from_string(template).render(
         summary=summary,
-        picture=picture,
-        png=picture and base64.b64encode(picture.png).decode(),
-        charts=[chart for chart in charts if chart],
+        skipped=describe_skipped(summary.skipped),
+        settings={name: _as_text(value) for name, value in summary.given.items()},
+        map=found,
+        largest=_largest(found) if found else [],
+        sampled=len(outcome.sample.points),
+        plots={name: json_item(plot) for name, plot in plots.items() if plot},
+        scripts=Resources(mode="inline", components=["bokeh"]).js_raw,
     )
 
 
-def _sizes(outcome: Outcome) -> Chart | None:
-    largest = -np.sort(-outcome.clusters.sizes)[:MOST_BARS]
-    if not len(largest):
-        return None
-    caption = f"Rows in the {len(largest)} largest clusters, on a logarithmic scale"
-    return Chart(
-        "Cluster sizes",
-        caption,
-        _scaled(np.log1p(largest), np.log1p(largest[0])),
-        f"{largest[0]:,}",
-    )
+def in_frame(page: str) -> str:
+    """For a notebook, whose own scripts and styles it must not touch."""
+    attributes = 'sandbox="allow-scripts" style="width: 100%; height: 900px; border: 0"'
+    return f'<iframe {attributes} srcdoc="{html.escape(page)}"></iframe>'
 
 
-def _curve(summary: Summary, outcome: Outcome) -> Chart | None:
-    if not outcome.curve or not len(outcome.curve.distances):
-        return None
-    distances = outcome.space.users_distance(outcome.curve.distances)
-    heights = np.quantile(distances, (np.arange(MOST_BARS) + 0.5) / MOST_BARS)
-    eps = None if isinstance(summary.eps, str) else summary.eps
-    top = max(np.quantile(distances, 0.95), 1.5 * (eps or 0))
-    caption = "The Eps at which a point is core, by rising distance" + "; the line is Eps" * bool(
-        eps
-    )
-    return Chart(
-        "k-distance curve",
-        caption,
-        _scaled(heights, top),
-        f"{float(f'{top:.3g}'):g}",
-        eps and eps / top,
-    )
+def _largest(found: ClusterMap) -> list[dict[str, Any]]:
+    listed = zip(found.clusters[:LISTED_CLUSTERS].to_dict("records"), found.outlines, strict=False)
+    return [{**cluster, "bounds": outline.bounds} for cluster, outline in listed]
 
 
-def _balance(summary: Summary) -> Chart:
-    rows = [slab.rows for slab in summary.by_slab]
-    top = max(*rows, 1)
-    caption = "Rows that each slab owns; the line is the mean"
-    return Chart(
-        "Slab balance", caption, _scaled(rows, top), f"{top:,}", float(np.mean(rows)) / top
-    )
-
-
-def _scaled(values: ArrayLike, top: float) -> list[float]:
-    return np.minimum(np.divide(values, top), 1).round(4).tolist()
+def _as_text(value: Any) -> str:
+    text = ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    text = "none" if value in (None, "", ()) else redact(text)
+    return text[:_LONGEST_SETTING] + " ..." * (len(text) > _LONGEST_SETTING)

@@ -8,9 +8,12 @@ import numpy as np
 
 from .. import __version__
 from ..errors import in_python_terms, quoted
+from ..merge.ids import STATUSES
 from ..pipeline.outcome import Outcome
 from ..points.table import SkippedLines
 from ..settings import PER_SLAB
+from .history import ENDED
+from .plane import Plane
 
 NEARLY_ALL = 0.95
 SWAMPING_RATIO = 50
@@ -26,6 +29,15 @@ class SlabSummary:
 
 
 @dataclass(frozen=True)
+class Region:
+    """Where one Eps applies."""
+
+    eps: float
+    rows: int
+    place: str  # the bounds of its sampled points
+
+
+@dataclass(frozen=True)
 class Summary:
     """What was asked, what was found, and how long it took."""
 
@@ -36,6 +48,8 @@ class Summary:
     min_pts: int
     coordinates: tuple[str, ...]  # what the columns stand for
     scale: tuple[float, ...] | None  # the divisors used, also if "standard" was asked for
+    time: str | None
+    within: float | None
     weight: str | None
     group_by: tuple[str, ...]
     given: dict[str, Any]  # every argument of `fit`, as checked
@@ -46,6 +60,8 @@ class Summary:
     largest_cluster: int
     core_points: int
     noise: int
+    ids: dict[str, int] | None  # with a previous model: the clusters of each status
+    regions: tuple[Region, ...]  # under per-slab
     slabs: int
     balance: float  # the largest slab's rows over the mean
     row_access: str  # how the points were read and the labels put back
@@ -64,7 +80,7 @@ class Summary:
         """With a scale, Eps has no unit, so this says how far it reaches on each coordinate."""
         unit = " m" if self.metric == "haversine" and not self.scale else ""
         if isinstance(self.eps, str):
-            return f"by slab: {_listed([slab.eps for slab in self.by_slab])}{unit}"
+            return f"by slab: {_listed([region.eps for region in self.regions])}{unit}"
         if not self.scale or self.metric == "cosine":
             return f"{self.eps:g}{unit}"
         pairs = zip(self.coordinates, self.scale, strict=True)
@@ -82,15 +98,19 @@ class Summary:
             "Skipped": describe_skipped(self.skipped),
             "Eps": f"{self.describe_eps()}; {method}",
             "Scale": _listed(self.scale or ()),
+            "Within": f"{self.within:g} on {self.time}" if self.time else "",
             "Weight": self.weight or "",
             "Groups": ", ".join(self.group_by),
             "Clusters": f"{self.clusters:,} (the largest has {self.largest_cluster:,} rows)",
             "Noise": f"{self.noise:,} ({self.noise / max(1, self.rows - self.missing):.1%})",
+            "Ids": ", ".join(f"{count:,} {status}" for status, count in (self.ids or {}).items()),
             "Slabs": f"{self.slabs:,} (the largest owns {self.balance:.2f} times the mean)",
             "Access": self.row_access,
             "Time": describe_time(self.seconds),
         }
-        return "\n".join([aligned(lines), *(aligned({"Note": note}) for note in self.notes)])
+        regions = (f"Eps {each.eps:g} on {each.rows:,} rows: {each.place}" for each in self.regions)
+        more = [*({"Region": each} for each in regions), *({"Note": note} for note in self.notes)]
+        return "\n".join(map(aligned, [lines, *more]))
 
 
 def aligned(lines: dict[str, str]) -> str:
@@ -112,7 +132,7 @@ def describe_time(seconds: dict[str, float]) -> str:
 
 
 def summarise(outcome: Outcome, seconds: dict[str, float]) -> Summary:
-    settings, (reports, sizes, totals) = outcome.settings, outcome.clusters
+    settings, (reports, totals, sizes, *_) = outcome.settings, outcome.clusters
     by_slab = []
     for slab, eps in enumerate(outcome.users_eps):
         report = reports.get(slab)
@@ -127,6 +147,8 @@ def summarise(outcome: Outcome, seconds: dict[str, float]) -> Summary:
         min_pts=settings.min_pts,
         coordinates=outcome.space.names,
         scale=outcome.space.scale,
+        time=settings.time,
+        within=settings.within,
         weight=settings.weight,
         group_by=settings.group_by,
         given=settings.as_keywords(),
@@ -137,6 +159,8 @@ def summarise(outcome: Outcome, seconds: dict[str, float]) -> Summary:
         largest_cluster=largest,
         core_points=totals.core,
         noise=totals.noise,
+        ids=_statuses(outcome),
+        regions=tuple(_regions(outcome, by_slab)) if settings.eps == PER_SLAB else (),
         slabs=len(by_slab),
         balance=round(most_rows * len(by_slab) / totals.usable, 3) if totals.usable else 1,
         row_access=outcome.row_access,
@@ -149,6 +173,29 @@ def summarise(outcome: Outcome, seconds: dict[str, float]) -> Summary:
             *_swamping(outcome),
         ),
     )
+
+
+def _statuses(outcome: Outcome) -> dict[str, int] | None:
+    if not outcome.clusters.carried:
+        return None
+    counts = np.bincount(outcome.clusters.carried.statuses, minlength=len(STATUSES)).tolist()
+    return {**dict(zip(STATUSES, counts, strict=True)), ENDED: outcome.ended_ids}
+
+
+def _regions(outcome: Outcome, by_slab: list[SlabSummary]) -> Iterator[Region]:
+    points, plane = outcome.sample.points, Plane.of(outcome.space, outcome.sample.points)
+    places, each_eps = (
+        plane.of_points(points),
+        np.array(outcome.users_eps)[outcome.plan.owners(points)],
+    )
+    for eps in dict.fromkeys(outcome.users_eps):
+        theirs = places[each_eps == eps].T
+        bounds = (
+            f"{name} {values.min():.6g} to {values.max():.6g}"
+            for name, values in zip(plane.names, theirs, strict=False)
+            if len(values)
+        )
+        yield Region(eps, sum(slab.rows for slab in by_slab if slab.eps == eps), ", ".join(bounds))
 
 
 def _listed(values: Sequence[float]) -> str:
@@ -166,7 +213,7 @@ def _extreme_results(usable: int, noise: int, largest: int) -> Iterator[str]:
 
 def _swamping(outcome: Outcome) -> Iterator[str]:
     space = outcome.space
-    points = outcome.sample.points[:, space.group_axes :]
+    points = outcome.sample.points[:, space.place]
     if len(points) < 2 or outcome.columns.reader.is_array or space.scale:
         return
     spreads, names = np.ptp(np.quantile(points, [0.05, 0.95], axis=0), axis=0), list(space.names)

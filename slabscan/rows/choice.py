@@ -1,6 +1,6 @@
 """Chooses the way of row access for a table."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -9,8 +9,10 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from ..engine.caches import Caches
+from ..engine.driver_shuffle import DriverStage
 from ..engine.failures import explained_failures
 from ..engine.query_plan import QueryPlan, in_any_order
+from ..engine.records import ArrowBatches
 from ..engine.resources import Resources, machine_memory
 from ..engine.session import (
     SMALL_BATCHES,
@@ -19,6 +21,8 @@ from ..engine.session import (
     is_classic,
     setting,
 )
+from ..engine.shuffle import Stage
+from ..engine.spark_shuffle import SparkStage
 from ..files.outputs import Output
 from ..files.storage import LocalPath
 from ..points.columns import PointColumns
@@ -51,6 +55,22 @@ def open_row_access(
         limit = UNLIMITED_BATCHES if has_narrow_rows else SMALL_BATCHES
         with arrow_batch_bytes(resources.spark, limit):
             yield OnDriver(access) if 0 < access.rows <= most else access
+
+
+def scan_once(
+    columns: PointColumns,
+    resources: Resources,
+    output: Output | None,
+    on_driver: bool,
+    task: Callable[[ArrowBatches], Iterable[object]],
+) -> Stage:
+    """For points that have their keys and get no labels, so nothing need be counted or cached."""
+    if access := _with_arrow(columns, resources, output):
+        return (OnDriver(access) if on_driver else access).scan_arrow(task, 1)
+    if not on_driver:
+        return SparkStage.on_rows(columns.points, task)
+    with explained_failures():
+        return DriverStage(list(task(iter(columns.points.toArrow().to_batches()))))
 
 
 def _with_arrow(

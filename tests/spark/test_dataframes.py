@@ -213,7 +213,7 @@ def test_per_slab_lists_each_eps_and_keeps_a_cluster_whole_across_cuts(spark):
 
 def test_a_prefix_makes_room_for_our_columns(spark):
     df = spark.createDataFrame([(0.0, "mine")], ["x", "Cluster"])
-    with pytest.raises(InputError, match="--prefix"):
+    with pytest.raises(InputError, match="prefix="):
         slabscan.dbscan(df, "x", eps=1, min_pts=1)
     assert slabscan.dbscan(df, "x", eps=1, min_pts=1, prefix="db_").columns[2:] == [
         "db_cluster",
@@ -231,8 +231,8 @@ def test_a_prefix_makes_room_for_our_columns(spark):
         ("id x, true y", {}, "'y' is of type boolean"),
         ("id x, id z", {}, "Its columns are: x, z"),
         ("id x, id y, id y", {}, "2 columns called 'y'"),
-        ("120 x, 30 y", {"metric": "haversine"}, "give the columns as y,x"),
-        ("5e5 x, 4e6 y", {"metric": "haversine"}, "projected coordinates"),
+        ("120 a, 30 b", {"metric": "haversine", "columns": ["a", "b"]}, "give the columns as b,a"),
+        ("5e5 x, 4e6 y", {"metric": "haversine", "columns": ["y", "x"]}, "projected coordinates"),
         ("id x, id y, -1 w", {"weight": "w"}, "'w' holds -1"),
         ("id x, id y, null w", {"weight": "w"}, "'w' holds a missing value"),
         ("id x, id y, array(1) g", {"group_by": "g"}, "Cannot group by 'g'"),
@@ -251,7 +251,7 @@ def test_bad_input_names_its_cause(spark, values, options, message):
 def test_an_impossible_slab_count_says_what_failed_on_each_axis(spark):
     df = spark.range(1000).selectExpr("id / 100 x", "id % 2 y")
     with pytest.raises(
-        PartitioningError, match=r"(?s)x: balanced slabs.*y: it has only 2.*--slabs \d+ would work"
+        PartitioningError, match=r"(?s)x: balanced slabs.*y: it has only 2.*slabs=\d+ would work"
     ):
         slabscan.dbscan(df, ["x", "y"], eps=1, min_pts=2, slabs=50)
 

@@ -1,4 +1,3 @@
-import json
 import re
 from pathlib import Path
 
@@ -260,38 +259,3 @@ def test_kdist_draws_the_curve_and_suggests_what_auto_takes(command, parquet_inp
     command(f"{parquet_input} --output out --eps auto")
     assert float(re.search(r"--eps (\S+)", printed)[1]) == command.summary()["eps"]
     assert "#" * 40 in printed
-
-
-def test_the_report_stands_alone_and_shows_no_row(command):
-    name = "<script>alert(1)</script>"
-    table(POINTS + 0.123456, secret="hunter2").rename(columns={"x0": name}).to_parquet("in.parquet")
-    command(
-        f"{CLUSTER} --input in.parquet --output out --slabs 3 --report r.html --columns {name},x1"
-    )
-    page = Path("r.html").read_text()
-    for part in (
-        "data:image/png",
-        "k-distance curve",
-        "Slab balance",
-        "Cluster sizes",
-        "Time per phase",
-        "&lt;script",
-    ):
-        assert part in page
-    assert not re.search(r"<script|hunter2|\.123456|https?://", page)
-    assert json.dumps(command.summary()["columns"]) == json.dumps([name, "x1"])
-
-
-@pytest.mark.parametrize(
-    "flags",
-    [
-        "--columns x0",
-        "--metric cosine --eps 1e-5",
-        "--metric haversine --eps 90km --group-by g",
-        "--eps 1e-9",
-    ],
-)
-def test_the_report_draws_any_space(command, flags):
-    table(POINTS * 0.8, g=np.arange(1200) % 2).to_parquet("in.parquet")
-    command(f"{CLUSTER} --input in.parquet --output out.csv --slabs 2 --report r.html {flags}")
-    assert "data:image/png" in Path("r.html").read_text()

@@ -12,10 +12,11 @@ import slabscan
 from slabscan.ml import DBSCAN
 from slabscan.points.table import Table
 from slabscan.progress import Progress
+from slabscan.settings import Spelling
 
 from .. import oracle
 from ..scenes import blobs_in_noise, three_densities
-from .frames import assert_rows, conf, frame, labels_of, table
+from .frames import conf, frame, labels_of, table
 
 POINTS = blobs_in_noise(5, 1500) * 0.9
 TRAINING, NEW = POINTS[:1000], POINTS[1000:]
@@ -97,11 +98,12 @@ def test_format_version_1_as_the_docs_give_it(spark, tmp_path):
     assert labels_of(found).tolist() == [0, -1, 1, -1]
     # The row lies on the cut, so it has the larger Eps, and it is counted once.
     pd.DataFrame({"x0": [26.0], "cluster": [7]}).to_parquet(tmp_path / "core_points/part-0.parquet")
-    on_the_cut = slabscan.Model.load(spark, str(tmp_path))._run(
-        Table(frame(spark, np.array([[20]]))[0]), None, None, "cluster", Progress()
+    model, row = slabscan.Model.load(spark, tmp_path), Table(frame(spark, np.array([[20]]))[0])
+    on_the_cut = model._run(
+        model._point_columns(row, None, None, None, Spelling()), "cluster", Progress()
     )
     assert (labels_of(on_the_cut.rows).tolist(), on_the_cut.totals.rows) == ([7], 1)
-    Path(tmp_path / "settings/part-0.txt").write_text(json.dumps({"format_version": 2}))
+    Path(tmp_path / "settings/part-0.txt").write_text(json.dumps({"format_version": 3}))
     with pytest.raises(slabscan.InputError, match="newer slabscan"):
         slabscan.Model.load(spark, str(tmp_path))
 
@@ -138,31 +140,3 @@ def test_in_a_pipeline_that_saves_and_loads(spark, tmp_path):
         .withColumnRenamed("prediction", "cluster")
     )
     assert_array_equal(labels_of(found), oracle.dbscan(TRAINING, 1.5, 5)[0])
-
-
-def test_the_table_of_clusters(spark):
-    df = spark.createDataFrame([("a", x, [x, -x]) for x in (0.0, 1.0, 2.0, 9.0)], ["g", "x", "v"])
-    by_column = slabscan.fit(df, "x", eps=1, min_pts=3, group_by="g").clusters
-    schema = "cluster long, size long, core_points long, {0}_centre {1}, {0}_min {1}, {0}_max {1}"
-    assert_rows(
-        by_column, [("a", 0, 3, 1, 1.0, 0.0, 2.0)], "g string, " + schema.format("x", "double")
-    )
-    by_vector = slabscan.fit(df, "v", eps=1.5, min_pts=3).clusters
-    assert_rows(
-        by_vector,
-        [(0, 3, 1, [1.0, -1.0], [0.0, -2.0], [2.0, 0.0])],
-        schema.format("v", "array<double>"),
-    )
-
-
-def test_clusters_across_the_date_line_and_greenwich(spark):
-    df = spark.createDataFrame(
-        [(10.0, 179.9), (10.0, -179.7), (0.0, -0.1), (0.0, 0.3)], ["lat", "lon"]
-    )
-    found = slabscan.fit(df, ["lat", "lon"], eps="50km", min_pts=2, metric="haversine").clusters
-    longitudes = (
-        found.select("lat_centre", "lon_centre", "lon_min", "lon_max").toPandas().to_numpy()
-    )
-    assert longitudes == pytest.approx(
-        np.array([[10, -179.9, 179.9, -179.7], [0, 0.1, -0.1, 0.3]]), abs=1e-3
-    )

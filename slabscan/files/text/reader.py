@@ -88,8 +88,7 @@ class TextReader(FileReader):
         doubtful = self._doubtful(columns, values, first)
         records = zip(doubtful.tolist(), _records(columns, doubtful), strict=True)
         indices, skipped = self.layout.skipped(records, first, self.name, self.splitter.separator)
-        is_row = np.ones(count, np.bool_)
-        is_row[list(indices)] = False
+        is_row = pa.array(np.isin(np.arange(count), list(indices), invert=True))
         self._check_width(columns, is_row)
         arrays = []
         for place, field in enumerate(self.schema):
@@ -136,7 +135,7 @@ class TextReader(FileReader):
         is_marked = pc.match_substring_regex(cells, f"^(#|[{RULER_CHARACTERS} ]*$)")
         return pc.or_(is_marked, pc.is_in(cells, beginnings))
 
-    def _check_width(self, columns: list[pa.Array], is_row: np.ndarray) -> None:
+    def _check_width(self, columns: list[pa.Array], is_row: pa.Array) -> None:
         """Without a header, a table is as wide as its longest row."""
         for place in reversed(range(len(self.layout.names), len(columns))):
             cells = pc.utf8_trim(columns[place].filter(is_row), PADDING)
