@@ -1,7 +1,7 @@
 """What every kernel is given, and what it hands back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -36,6 +36,13 @@ class Slab:
         for name in ("weights", "owned", "owner_eps"):
             if (values := getattr(self, name)) is not None and len(values) != len(self.points):
                 raise ValueError(f"{name} has {len(values)} values for {len(self.points)} points.")
+
+    def with_eps(self, eps: float) -> "Slab":
+        """It shares this slab's tree, if that has been built."""
+        other = replace(self, eps=eps)
+        shared = ("tree", "weights_by_position", "may_be_core", "candidates")
+        vars(other).update({name: value for name, value in vars(self).items() if name in shared})
+        return other
 
     @cached_property
     def tree(self) -> Tree:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from .errors import InputError, PartitioningError, SlabscanError
 
 if TYPE_CHECKING:
-    from .api import Clustering, dbscan, fit, kdist, release
+    from .api import Clustering, dbscan, fit, hdbscan, kdist, release
     from .model import Model
     from .reports.k_distances import KDistances
 
@@ -20,6 +20,7 @@ __all__ = [
     "SlabscanError",
     "dbscan",
     "fit",
+    "hdbscan",
     "kdist",
     "release",
 ]

@@ -4,7 +4,7 @@ import inspect
 import os
 from collections.abc import Callable
 from datetime import timedelta
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -18,7 +18,7 @@ from .pipeline.preparing import checked_columns
 from .pipeline.run import cluster
 from .points.table import Table
 from .progress import Progress
-from .reports.cluster_table import cluster_table
+from .reports.cluster_table import cluster_table, of_each_eps
 from .reports.k_distances import KDistances, measure_k_distances
 from .reports.outlines import check_has_outlines, with_outlines
 from .reports.summary import Summary, summarise
@@ -70,7 +70,8 @@ class Clustering:
         It needs two coordinates or haversine, and reads the input as `clusters` does.
         """
         check_has_outlines(self._outcome.space)
-        return with_outlines(self._outcome, self.clusters)
+        layers = zip(self._outcome.each_layer(), self._tables, strict=True)
+        return of_each_eps(self._outcome, [with_outlines(*layer) for layer in layers])
 
     @cached_property
     def clusters(self) -> DataFrame:
@@ -78,7 +79,11 @@ class Clustering:
 
         The first use reads the input again. After that, the table no longer depends on it.
         """
-        return cluster_table(self._outcome)
+        return of_each_eps(self._outcome, self._tables)
+
+    @cached_property
+    def _tables(self) -> list[DataFrame]:
+        return list(map(cluster_table, self._outcome.each_layer()))
 
     @cached_property
     def model(self) -> Model:
@@ -86,6 +91,7 @@ class Clustering:
 
         The first use reads the input once more. After that, the model no longer depends on it.
         """
+        self._outcome.settings.check_has_model()
         return build_model(self._outcome)
 
 
@@ -122,6 +128,7 @@ def fit(df: DataFrame, settings: Settings) -> Clustering:
             range such as "e0..e767", or a pattern such as "e*".
         eps: The neighbourhood's radius, inclusive; "auto" or "per-slab" read it off the
             k-distance curve. With haversine, metres, or a length such as "500m" or "2km".
+            A list gives the columns `cluster_1`, `is_core_1`, `cluster_2` and so on.
         min_pts: The neighbours, or their weight, that make a point core. It counts itself.
         metric: "euclidean" (the default), "haversine" (latitude, then longitude, in degrees),
             "manhattan", "chebyshev" or "cosine".
@@ -139,6 +146,11 @@ def fit(df: DataFrame, settings: Settings) -> Clustering:
         min_cluster_size: A cluster of fewer rows becomes noise.
         where: A condition in SQL. Only the rows that meet it are clustered and returned.
         previous: A model, or its path, whose cluster ids are to be kept.
+        algorithm: "dbscan", or "hdbscan", which takes `min_cluster_size` in place of `eps`. Its
+            `min_pts` is that size unless it is given.
+        max_eps: HDBSCAN's longest link, which lets the data be cut into slabs.
+        min_eps: HDBSCAN keeps clusters together that are closer than this.
+        selection: "eom" (excess of mass), or "leaf" for HDBSCAN's smallest clusters.
         progress: Whether to show the phases on a terminal or in a notebook.
 
     Raises:
@@ -151,6 +163,15 @@ def fit(df: DataFrame, settings: Settings) -> Clustering:
 @_with_arguments_of(Settings.checked)
 def dbscan(df: DataFrame, settings: Settings) -> DataFrame:
     """The rows with `cluster` (-1 for noise) and `is_core`. It takes the arguments of `fit`."""
+    return _fit(df, settings).rows
+
+
+@_with_arguments_of(partial(Settings.checked, algorithm="hdbscan"))
+def hdbscan(df: DataFrame, settings: Settings) -> DataFrame:
+    """The rows with `cluster` (-1 for noise) and `probability`. It takes the arguments of `fit`.
+
+    It needs `min_cluster_size`, and `max_eps` for more data than one task holds.
+    """
     return _fit(df, settings).rows
 
 

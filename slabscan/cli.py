@@ -13,7 +13,7 @@ from importlib import import_module
 from .commands.flags import build_parser
 from .commands.interrupts import SIGNALS, end_child_processes, interruptible
 from .errors import SlabscanError, redact, root_cause
-from .settings import AUTO, Settings
+from .settings import Settings
 
 INTERRUPTED = 130
 
@@ -63,4 +63,4 @@ def _run(flags: argparse.Namespace) -> str:
 def _settings(flags: argparse.Namespace) -> Settings:
     names = inspect.signature(Settings.checked).parameters
     given = {name: getattr(flags, name) for name in names if getattr(flags, name, None) is not None}
-    return Settings.checked(**{"eps": AUTO, **given})
+    return Settings.checked(**given)

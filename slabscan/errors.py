@@ -12,8 +12,10 @@ _CONTROL_CHARACTER = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _LONGEST_QUOTED = 80
 # The flags that are keywords in Python too, each with a pattern for its value.
 _KEYWORDS = re.compile(
-    r"(?<![\w'-])--(metric|prefix|decimal|date-format|slabs|scale|time|within|where|previous)\b"
-    r"(?: (haversine|euclidean|comma|point|dmy|mdy|ymd|\w+_|\d+|'%[^']*')(?!\w))?"
+    r"(?<![\w'-])--(metric|prefix|decimal|date-format|slabs|scale|time|within|where|previous"
+    r"|algorithm|kernel|weight|selection|eps|max-eps|min-eps|min-pts|min-cluster-size)\b"
+    r"(?: (haversine|euclidean|hdbscan|comma|point|dmy|mdy|ymd|\w+_"
+    r"|\d+(?:\.\d+)?(?:e[-+]\d+)?|'%[^']*')(?!\w))?"
 )
 
 
@@ -31,7 +33,7 @@ def in_python_terms(message: str) -> str:
         name, value = flag[1].replace("-", "_"), (flag[2] or "").strip("'")
         if not value:
             return f"`{name}`"
-        return f"{name}={value}" if value.isdigit() else f'{name}="{value}"'
+        return f"{name}={value}" if value[0].isdigit() else f'{name}="{value}"'
 
     return _KEYWORDS.sub(as_keyword, message)
 

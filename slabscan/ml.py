@@ -1,4 +1,4 @@
-"""DBSCAN as a pyspark.ml Estimator."""
+"""DBSCAN and HDBSCAN as pyspark.ml Estimators."""
 
 from typing import Any, cast
 
@@ -27,6 +27,18 @@ from .settings import Spelling
 
 # Our own label columns are dropped, so they need only keep clear of the user's.
 _PREFIX = "slabscan_fit_"
+_KEYWORDS = {
+    **{name: name for name in ("eps", "metric", "kernel", "slabs", "scale")},
+    **{name: name for name in ("within", "where", "previous", "selection")},
+    "featuresCol": "columns",
+    "minPts": "min_pts",
+    "weightCol": "weight",
+    "groupCols": "group_by",
+    "timeCol": "time",
+    "minClusterSize": "min_cluster_size",
+    "maxEps": "max_eps",
+    "minEps": "min_eps",
+}
 
 
 def _param(name: str, doc: str, converter: Any = TypeConverters.identity) -> Param[Any]:
@@ -49,6 +61,10 @@ class _Params(HasFeaturesCol, HasPredictionCol, HasWeightCol):
     where = _param("where", "a condition in SQL on the rows to fit", TypeConverters.toString)
     previous = _param("previous", "the path of a model whose ids are kept", TypeConverters.toString)
 
+    maxEps = _param("maxEps", "HDBSCAN's longest link")
+    minEps = _param("minEps", "HDBSCAN keeps clusters together that are closer than this")
+    selection = _param("selection", "eom or leaf, for HDBSCAN", TypeConverters.toString)
+
     def getEps(self) -> float | str:
         return self.getOrDefault(self.eps)
 
@@ -65,10 +81,30 @@ class _Params(HasFeaturesCol, HasPredictionCol, HasWeightCol):
         return self.getOrDefault(param) if self.isDefined(param) else None
 
 
-class DBSCAN(Estimator["DBSCANModel"], _Params, DefaultParamsReadable, DefaultParamsWritable):
+class _Estimator(Estimator["DBSCANModel"], _Params, DefaultParamsReadable, DefaultParamsWritable):
+    _algorithm: str
+    _input_kwargs: dict[str, Any]
+
+    def setParams(self, **params: Any) -> Any:
+        return self._set(**{name: value for name, value in params.items() if value is not None})
+
+    def setMinPts(self, value: int) -> Any:
+        return self._set(minPts=value)
+
+    def _fit(self, dataset: DataFrame) -> "DBSCANModel":
+        names = (name for name in _KEYWORDS if self.isDefined(name))
+        keywords = {_KEYWORDS[name]: self.getOrDefault(name) for name in names}
+        clustering = fit(dataset, algorithm=self._algorithm, prefix=_PREFIX, **keywords)
+        try:
+            return self._copyValues(DBSCANModel(clustering.model))
+        finally:
+            release(clustering)
+
+
+class DBSCAN(_Estimator):
     """Clusters a vector or array column. The parameters are those of `slabscan.fit`."""
 
-    _input_kwargs: dict[str, Any]
+    _algorithm = "dbscan"
 
     @keyword_only
     def __init__(
@@ -93,43 +129,40 @@ class DBSCAN(Estimator["DBSCANModel"], _Params, DefaultParamsReadable, DefaultPa
         super().__init__()
         self.setParams(**self._input_kwargs)
 
-    def setParams(self, **params: Any) -> "DBSCAN":
-        return self._set(**{name: value for name, value in params.items() if value is not None})
-
     def setEps(self, value: float | str) -> "DBSCAN":
         return self._set(eps=value)
-
-    def setMinPts(self, value: int) -> "DBSCAN":
-        return self._set(minPts=value)
 
     def _fit(self, dataset: DataFrame) -> "DBSCANModel":
         if not (self.isDefined(self.eps) and self.isDefined(self.minPts)):
             raise InputError("DBSCAN has no default for eps or minPts. Set both.")
-        optional = [
-            ("metric", self.metric),
-            ("kernel", self.kernel),
-            ("slabs", self.slabs),
-            ("weight", self.weightCol),
-            ("group_by", self.groupCols),
-            ("scale", self.scale),
-            ("time", self.timeCol),
-            ("within", self.within),
-            ("min_cluster_size", self.minClusterSize),
-            ("where", self.where),
-            ("previous", self.previous),
-        ]
-        clustering = fit(
-            dataset,
-            self.getFeaturesCol(),
-            eps=self.getEps(),
-            min_pts=self.getMinPts(),
-            prefix=_PREFIX,
-            **{keyword: self._given(param) for keyword, param in optional if self.isDefined(param)},
-        )
-        try:
-            return self._copyValues(DBSCANModel(clustering.model))
-        finally:
-            release(clustering)
+        return super()._fit(dataset)
+
+
+class HDBSCAN(_Estimator):
+    """As `DBSCAN`, with an Eps for each cluster. It needs `minClusterSize`."""
+
+    _algorithm = "hdbscan"
+
+    @keyword_only
+    def __init__(
+        self,
+        *,
+        minClusterSize: int | None = None,
+        maxEps: float | str | None = None,
+        minEps: float | str | None = None,
+        selection: str | None = None,
+        minPts: int | None = None,
+        featuresCol: str = "features",
+        predictionCol: str = "prediction",
+        metric: str | None = None,
+        slabs: int | None = None,
+        groupCols: list[str] | None = None,
+        scale: list[float] | str | None = None,
+        where: str | None = None,
+        previous: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.setParams(**self._input_kwargs)
 
 
 class DBSCANModel(MLModel, _Params, MLReadable["DBSCANModel"], MLWritable):

@@ -21,25 +21,30 @@ from .files.storage import Location, locate
 from .names import check_free, listing, spelt_out
 from .partitioning.plan import Leaf, Node, node_from_json
 from .pipeline.outcome import CHECKSUM, Outcome, Prediction
-from .pipeline.predict import Predictor
+from .pipeline.predict import Births, Predictor
 from .pipeline.preparing import check_geography
 from .pipeline.run import predict
 from .pipeline.stored import StoredModel
+from .points.cluster_index import ClusterIndex
 from .points.columns import PointColumns, find_point_columns
 from .points.condition import rows_where
-from .points.reader import TIME
+from .points.groups import group_numbers
+from .points.reader import KEY, TIME
 from .points.table import Table
 from .progress import Progress
-from .settings import Names, Spelling, checked_condition, column_names
+from .settings import SMALLEST_NUMBER, Names, Spelling, checked_condition, column_names
 from .space import Space, TimeAxis
 
 FORMAT_VERSION = 2
-SETTINGS, CORE_POINTS = "settings", "core_points"
+SETTINGS, CORE_POINTS, BIRTHS = "settings", "core_points", "births"
 
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    """Gives a new row the cluster of its nearest core point within Eps, or else -1."""
+    """Gives a new row the cluster of its nearest core point within Eps, or else -1.
+
+    With HDBSCAN, all the clustered points count as core, and Eps is that of their cluster's birth.
+    """
 
     core_points: DataFrame  # group0, ...; x0, ... or the vector x0; perhaps time; cluster
     columns: tuple[str, ...]
@@ -47,6 +52,7 @@ class Model:
     _space: Space
     _regions: Node  # where each Eps holds
     _next_id: int | None
+    _births: DataFrame | None = None  # with HDBSCAN: group0, ...; cluster; eps
     _core_files: tuple[Path, ...] = ()  # as `Table.parquet_files`
 
     def __repr__(self) -> str:
@@ -112,6 +118,9 @@ class Model:
             Space(settings["metric"], tuple(settings["coordinates"]), scale, time=time),
             node_from_json(settings["regions"]),
             settings.get("next_id"),
+            spark.read.parquet(f"{path}/{BIRTHS}")
+            if settings.get("algorithm") == "hdbscan"
+            else None,
         )
 
     @classmethod
@@ -123,6 +132,7 @@ class Model:
     def _write(self, path: str) -> None:
         settings: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
+            "algorithm": "dbscan" if self._births is None else "hdbscan",
             "columns": self.columns,
             "group_by": self.group_by,
             "coordinates": self._space.names,
@@ -137,6 +147,8 @@ class Model:
         )
         try:
             self.core_points.write.parquet(f"{path}/{CORE_POINTS}")
+            if self._births is not None:
+                self._births.write.parquet(f"{path}/{BIRTHS}")
             line.write.text(f"{path}/{SETTINGS}")  # last, so that half a model never loads
         except AnalysisException as error:
             if "already exists" not in str(error):
@@ -230,17 +242,28 @@ class Model:
             key=cluster,
         )
         space = replace(new.reader.space, scale=self._space.scale, time=self._space.time)
-        return StoredModel(cores, Predictor(space, self._regions), self._next_id)
+        births = None if self._births is None else _collect_births(self._births, group_types)
+        return StoredModel(cores, Predictor(space, self._regions, births), self._next_id)
+
+
+def _collect_births(stored: DataFrame, group_types: list[DataType] | None) -> Births:
+    *groups, cluster, eps = stored.columns
+    columns = find_point_columns(
+        Table(stored), [eps], groups, group_types=group_types or (), key=cluster
+    )
+    rows: Any = columns.points.dropDuplicates([*columns.reader.group_columns, KEY]).toPandas()
+    index = ClusterIndex(rows[columns.reader.group_columns].to_numpy(float), rows[KEY].to_numpy())
+    return Births(index, rows["x0"].to_numpy())
 
 
 def build_model(outcome: Outcome) -> Model:
     labelled, totals = outcome.labelled, outcome.clusters.totals
-    cluster, is_core = labelled.users_columns[-2:]
+    cluster, is_core = outcome.label_columns
     groups = [value.alias(f"group{place}") for place, value in enumerate(labelled.groups.values())]
     kept = [
         *groups,
         *map(F.col, labelled.reader.coordinate_columns),
-        F.col(cluster).alias("cluster"),
+        cluster.alias("cluster"),
     ]
     distinct = labelled.rows.where(is_core).groupBy(*kept)
     core_points = outcome.detach(
@@ -252,4 +275,22 @@ def build_model(outcome: Outcome) -> Model:
     regions = outcome.plan.root if np.ptp(eps) else Leaf(float(eps[0]))
     columns = spelt_out(outcome.settings.columns, outcome.columns.table.columns)
     group_by, next_id = outcome.columns.group_names, outcome.clusters.next_id
-    return Model(core_points, columns, group_by, outcome.space, regions, next_id)
+    model = Model(core_points, columns, group_by, outcome.space, regions, next_id)
+    return model if outcome.clusters.births is None else _with_births(model, outcome)
+
+
+def _with_births(model: Model, outcome: Outcome) -> Model:
+    assert outcome.clusters.births is not None
+    groups = [f"key{place}" for place in range(len(model.group_by))]
+    rows = model.core_points.select(*model.core_points.columns[: len(groups)], "cluster").distinct()
+    rows = rows.toDF(*groups, "cluster")
+    numbers = group_numbers(rows, groups, ()) if groups else []
+    keyed = (
+        rows.withColumns(dict(zip(outcome.columns.reader.group_columns, numbers, strict=True)))
+        if groups
+        else rows
+    )
+    births = outcome.with_births(keyed).select(*groups, "cluster", "eps")
+    births = births.toDF(*model.core_points.columns[: len(groups)], "cluster", "eps")
+    reach = outcome.space.embed_eps(float(outcome.clusters.births.max(initial=SMALLEST_NUMBER)))
+    return replace(model, _births=births, _regions=Leaf(reach * (1 + 1e-9)))

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
@@ -15,6 +15,7 @@ from .names import listing
 
 METRICS = ("euclidean", "haversine", "manhattan", "chebyshev", "cosine")
 KERNEL_NAMES = ("exact", "ring", "representatives", "fdbscan", "gfdbscan")
+ALGORITHMS, SELECTIONS = ("dbscan", "hdbscan"), ("eom", "leaf")
 AUTO, PER_SLAB, STANDARD = "auto", "per-slab", "standard"
 
 # Within these, squared distances neither overflow nor vanish.
@@ -22,6 +23,9 @@ LARGEST_NUMBER, SMALLEST_NUMBER = 1e100, 1e-100
 MAX_SLABS = 4096
 MAX_MIN_PTS = 10**9
 MAX_K = 100_000
+# The time for the core distances grows with its square.
+MAX_HDBSCAN_MIN_PTS = 2_000
+MAX_EPS_VALUES = 16
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _DECIMAL_MARKS = {"point": ".", "comma": ","}
@@ -50,9 +54,20 @@ class Spelling:
 
 
 @dataclass(frozen=True)
+class HierarchySettings:
+    """Those that only HDBSCAN has."""
+
+    max_eps: float | None
+    min_eps: float
+    selection: str
+
+
+@dataclass(frozen=True)
 class Settings:
     columns: tuple[str, ...]
-    eps: float | str  # a number, AUTO or PER_SLAB
+    eps: float | str  # a number, AUTO or PER_SLAB; the largest of several; 0 with HDBSCAN
+    several_eps: tuple[float, ...]  # if a list was given
+    hierarchy: HierarchySettings | None  # with HDBSCAN
     min_pts: int
     metric: str
     metric_was_given: bool
@@ -76,8 +91,8 @@ class Settings:
         cls,
         columns: Names,
         *,
-        eps: float | str,
-        min_pts: int,
+        eps: float | str | Sequence[float | str] | None = None,
+        min_pts: int | None = None,
         metric: str | None = None,
         scale: Scale = None,
         kernel: str = "exact",
@@ -90,9 +105,13 @@ class Settings:
         date_format: str | None = None,
         time: str | None = None,
         within: float | str | timedelta | None = None,
-        min_cluster_size: int = 1,
+        min_cluster_size: int | None = None,
         where: str | None = None,
         previous: Any = None,
+        algorithm: str = "dbscan",
+        max_eps: float | str | None = None,
+        min_eps: float | str | None = None,
+        selection: str | None = None,
         progress: bool = True,
     ) -> "Settings":
         columns = column_names("columns", columns)
@@ -101,9 +120,37 @@ class Settings:
         metric = None if metric is None else _choice("metric", metric, METRICS)
         check_column_names(columns, metric)
         scale = _scale(scale, metric)
+        is_hdbscan = _choice("algorithm", algorithm, ALGORITHMS) == "hdbscan"
+        of_hdbscan = {"max-eps": max_eps, "min-eps": min_eps, "selection": selection}
+        of_dbscan = {
+            "eps": eps,
+            "weight": weight,
+            "time": time,
+            "kernel": None if kernel == "exact" else kernel,
+        }
+        if is_hdbscan:
+            _check_given("HDBSCAN", {"min-cluster-size": min_cluster_size}, of_dbscan)
+            min_pts = min_cluster_size if min_pts is None else min_pts
+        else:
+            _check_given("DBSCAN", {"eps": eps, "min-pts": min_pts}, of_hdbscan)
+        several_eps = _several_eps(eps, metric, scale)
         settings = cls(
             columns=columns,
-            eps=_eps(eps, metric, scale),
+            eps=0.0
+            if is_hdbscan
+            else max(several_eps)
+            if several_eps
+            else _eps(eps, metric, scale),
+            several_eps=several_eps,
+            hierarchy=HierarchySettings(
+                max_eps=None if max_eps is None else _length("--max-eps", max_eps, metric, scale),
+                min_eps=_length("--min-eps", min_eps, metric, scale)
+                if min_eps not in (None, 0, "0")
+                else 0.0,
+                selection=_choice("selection", selection or "eom", SELECTIONS),
+            )
+            if is_hdbscan
+            else None,
             min_pts=_whole_number("MinPts", min_pts, MAX_MIN_PTS),
             metric=metric or "euclidean",
             metric_was_given=metric is not None,
@@ -119,7 +166,9 @@ class Settings:
             spelling=Spelling.checked(decimal, date_format),
             time=None if time is None else column_names("time", [time])[0],
             within=None if within is None else _duration(within),
-            min_cluster_size=_whole_number("The least cluster size", min_cluster_size, 10**12),
+            min_cluster_size=_whole_number(
+                "--min-cluster-size", 1 if min_cluster_size is None else min_cluster_size, 10**12
+            ),
             where=checked_condition(where),
             previous=os.fspath(previous) if isinstance(previous, os.PathLike) else previous,
             progress=progress,
@@ -132,16 +181,27 @@ class Settings:
         keywords = {field.name: getattr(self, field.name) for field in fields(self)}
         marks = {mark: name for name, mark in _DECIMAL_MARKS.items()}
         del keywords["metric_was_given"], keywords["spelling"], keywords["progress"]
+        del keywords["several_eps"], keywords["hierarchy"]
         return keywords | {
             "metric": self.metric if self.metric_was_given else None,
             "decimal": marks.get(self.spelling.decimal_mark or ""),
             "date_format": self.spelling.date_format,
             "previous": self.previous and str(self.previous),
+            "eps": self.several_eps or self.eps or None,
+            "algorithm": "hdbscan" if self.hierarchy else "dbscan",
+            **(asdict(self.hierarchy) if self.hierarchy else {}),
         }
 
     @property
-    def label_columns(self) -> tuple[str, str]:
-        return f"{self.prefix}cluster", f"{self.prefix}is_core"
+    def label_columns(self) -> tuple[str, ...]:
+        """Two for each Eps, of which the first is the cluster."""
+        names = "cluster", "probability" if self.hierarchy else "is_core"
+        endings = [f"_{place + 1}" for place in range(len(self.several_eps))] or [""]
+        return tuple(f"{self.prefix}{name}{ending}" for ending in endings for name in names)
+
+    def check_has_model(self) -> None:
+        if self.several_eps:
+            raise InputError("A model, and ids that last, need one Eps. Choose one of the several.")
 
     @property
     def columns_with_time(self) -> tuple[str, ...]:
@@ -151,7 +211,26 @@ class Settings:
     def other_columns(self) -> list[str]:
         return [*self.group_by, *([self.weight] if self.weight else [])]
 
+    def _check_hierarchy(self, hierarchy: HierarchySettings) -> None:
+        if self.min_cluster_size < 2:
+            raise InputError("A cluster of HDBSCAN has at least 2 rows. Raise --min-cluster-size.")
+        if self.min_pts > MAX_HDBSCAN_MIN_PTS:
+            raise InputError(
+                f"HDBSCAN takes a MinPts up to {MAX_HDBSCAN_MIN_PTS:,}, which by default is the "
+                "least cluster size. Set --min-pts apart from that: 10 to 100 is usual."
+            )
+        if hierarchy.max_eps and hierarchy.min_eps > hierarchy.max_eps:
+            raise InputError("--min-eps is above --max-eps. Swap them, or leave one out.")
+        if (self.slabs or 1) > 1 and not (hierarchy.max_eps or self.group_by):
+            raise InputError("HDBSCAN can be cut into --slabs only with a --max-eps. Give one.")
+
     def _check_combination(self) -> None:
+        if self.hierarchy:
+            self._check_hierarchy(self.hierarchy)
+        if self.previous:
+            self.check_has_model()
+        if self.several_eps and self.kernel != "exact":
+            raise InputError("Several Eps take only the exact kernel. Leave --kernel out.")
         if (self.time is None) != (self.within is None):
             raise InputError(
                 "--time names a column, and --within says how far apart in it neighbours may be. "
@@ -197,23 +276,44 @@ def positive_number(what: str, value: Any) -> float:
     return number
 
 
-def _eps(
-    eps: float | str, metric: str | None, scale: tuple[float, ...] | str | None
-) -> float | str:
-    if not isinstance(eps, str):
-        return positive_number("Eps", eps)
-    text = eps.strip().lower()
-    if text in (AUTO, PER_SLAB):
-        return text
-    length = _LENGTH.fullmatch(text)
+def _check_given(algorithm: str, needed: dict[str, Any], foreign: dict[str, Any]) -> None:
+    for name, value in foreign.items():
+        if value is not None:
+            raise InputError(
+                f"{algorithm} takes no --{name}. Leave it out, or use the other --algorithm."
+            )
+    for name, value in needed.items():
+        if value is None:
+            raise InputError(f"{algorithm} has no default for --{name}. Give it.")
+
+
+def _eps(eps: Any, metric: str | None, scale: Scale) -> float | str:
+    if isinstance(eps, str) and eps.strip().lower() in (AUTO, PER_SLAB):
+        return eps.strip().lower()
+    return _length(f"Eps, unless '{AUTO}' or '{PER_SLAB}',", eps, metric, scale)
+
+
+def _several_eps(eps: Any, metric: str | None, scale: Scale) -> tuple[float, ...]:
+    if isinstance(eps, str):
+        eps = eps.split(",") if "," in eps else None
+    if not isinstance(eps, Iterable) or getattr(eps, "ndim", 1) == 0:
+        return ()
+    values = tuple(_length("Each of several Eps", each, metric, scale) for each in eps)
+    if not 0 < len(values) <= MAX_EPS_VALUES or len(set(values)) < len(values):
+        raise InputError(f"Give from 1 to {MAX_EPS_VALUES} values of Eps, and each only once.")
+    return values
+
+
+def _length(what: str, value: Any, metric: str | None, scale: Scale) -> float:
+    length = _LENGTH.fullmatch(value.strip().lower()) if isinstance(value, str) else None
     if not length:
-        return positive_number(f"Eps, unless '{AUTO}', '{PER_SLAB}' or a length in m or km,", eps)
+        return positive_number(what, value)
     if metric != "haversine":
         raise InputError(
-            f"Eps {eps} has a unit, which only haversine knows. For latitude and longitude add "
+            f"{value} has a unit, which only haversine knows. For latitude and longitude add "
             "--metric haversine; for other columns give a plain number in their own unit."
         )
-    metres = positive_number("Eps", length[1]) * _METRES[length[2]]
+    metres = positive_number(what, length[1]) * _METRES[length[2]]
     return metres / scale[0] if isinstance(scale, tuple) else metres
 
 

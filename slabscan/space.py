@@ -19,6 +19,8 @@ EARTH_RADIUS = 6_371_008.8
 # reach, so planning, clustering and merging need no notion of a group.
 GROUP_SPACING = 2.0**400
 GROUP_AXES = 2
+# An Eps that reaches every point of a group, and not the next group even if it is doubled.
+ANY_DISTANCE = GROUP_SPACING / 8
 
 _LARGEST_TIME_FACTOR = 2.0**100
 _WEIGHT_BITS = 40

@@ -9,23 +9,27 @@ import pyarrow as pa
 from slabscan.engine.caches import Caches
 from slabscan.engine.driver_shuffle import DriverStage
 from slabscan.local_clustering.eps.k_distance import Neighbours, gather_neighbours
+from slabscan.local_clustering.hierarchy.forest import Linking
 from slabscan.local_clustering.index.norms import EUCLIDEAN
 from slabscan.local_clustering.kernels import KERNELS
 from slabscan.partitioning.plan import Leaf, Plan, Split
 from slabscan.partitioning.planner import Planner
 from slabscan.pipeline.cluster import ClusterTask
 from slabscan.pipeline.curve import Curve
+from slabscan.pipeline.forest import ForestTask
 from slabscan.pipeline.number import Clusters
+from slabscan.pipeline.plan import HIERARCHY_OVERLAP
 from slabscan.pipeline.predict import Predictor
-from slabscan.pipeline.run import find_clusters
+from slabscan.pipeline.run import Steps
 from slabscan.pipeline.ship import ship_model
 from slabscan.pipeline.stored import EarlierRun, StoredModel
 from slabscan.points.fingerprints import fingerprints_of
 from slabscan.points.reader import PointReader
 from slabscan.progress import Progress
 from slabscan.rows.access import RowAccess
-from slabscan.rows.labels import LabelPartitioner, clusters_of, is_core_of
-from slabscan.space import Space, TimeAxis
+from slabscan.rows.labels import PROBABILITY, LabelPartitioner, clusters_of, is_core_of
+from slabscan.settings import HierarchySettings
+from slabscan.space import ANY_DISTANCE, Space, TimeAxis
 
 
 class Result(NamedTuple):
@@ -43,7 +47,7 @@ class ArrayAccess(RowAccess):
         self.points, self.reader, self.rows = points, reader, len(points)
         self.partitioner = LabelPartitioner(2)
         self.buckets = (np.arange(len(points)) * partitions // len(points)).astype(np.int32)
-        axes = dict(zip(reader.coordinate_columns, points.T, strict=True))
+        axes = dict(zip(reader.group_columns + reader.coordinate_columns, points.T, strict=True))
         columns = {"key": self.buckets if keys is None else keys.astype(np.int32), **axes}
         rows = pa.record_batch(columns if weights is None else {**columns, "weight": weights})
         self.batches = [rows.filter(self.buckets == each) for each in np.unique(self.buckets)]
@@ -132,6 +136,37 @@ def run(
         routing = StoredModel(None, options["previous"], None).routing(space, plan)
         earlier = EarlierRun(ship_model(cores, space, routing), previous.next_id)
     task = ClusterTask(space, plan, access.partitioner, 1, kernel, min_pts, **options)
-    labelling, found = find_clusters(access, task, 2, Caches(), Progress(), earlier)
+    labelling, (found, *_) = Steps(access, 2, Caches(), Progress(), earlier).dbscan(task)
     codes, queries = access.label(labelling), sum(each.queries for each in found.by_slab.values())
-    return Result(clusters_of(codes), is_core_of(codes), found.sizes, queries, found)
+    return Result(
+        clusters_of(codes).squeeze(1) if task.layers == 1 else clusters_of(codes),
+        is_core_of(codes[:, 0]),
+        found.sizes,
+        queries,
+        found,
+    )
+
+
+def run_hdbscan(
+    points,
+    cuts,
+    min_size,
+    min_pts,
+    metric="euclidean",
+    max_eps=None,
+    min_eps=0,
+    selection="eom",
+    groups=None,
+):
+    """Labels, probabilities and births. `cuts` makes a plan from the embedded points and an Eps."""
+    space = replace(space_of(points, metric), group_axes=0 if groups is None else 2)
+    points = points if groups is None else np.column_stack([groups, groups * 0, points])
+    access = ArrayAccess(points, PointReader(space), partitions=2)
+    longest = space.embed_eps(max_eps) if max_eps else ANY_DISTANCE
+    plan = Plan(cuts(space.embed(points), longest), HIERARCHY_OVERLAP)
+    linking = Linking(space.norm, min_pts, min_size, longest, space.users_distance)
+    task = ForestTask(space, plan, access.partitioner, 1, linking)
+    steps = Steps(access, 2, Caches(), Progress())
+    labelling, (found,) = steps.hdbscan(task, HierarchySettings(max_eps, min_eps, selection))
+    codes = access.label(labelling)
+    return clusters_of(codes[:, 0]), PROBABILITY.from_codes(codes[:, 1]), found

@@ -3,7 +3,7 @@
 import pytest
 
 from slabscan.cli import main
-from slabscan.errors import redact
+from slabscan.errors import InputError, redact
 from slabscan.settings import Settings
 
 
@@ -47,6 +47,12 @@ def _without_spark(monkeypatch, tmp_path):
         ("--clusters x.gpkg", "cannot be written as .gpkg"),
         ("--output x.GeoJSON", "cannot be written as .geojson"),
         ("--output x.csv.gz", "cannot be written as .gz"),
+        ("--eps 1,1", "each only once"),
+        ("--eps 1,auto", "Each of several Eps"),
+        ("--eps 1,2 --save-model m", "need one Eps"),
+        ("--eps 1,2 --previous m", "need one Eps"),
+        ("--max-eps 5", "DBSCAN takes no --max-eps"),
+        ("--algorithm hdbscan --min-cluster-size 5", "HDBSCAN takes no --eps"),
         ("--time t", "Give both"),
         ("--time t --within 5m", "such as 30s, 10min"),
         ("--time t --within 1h --kernel ring", "only the exact kernel"),
@@ -81,6 +87,24 @@ def test_refused(flags, message, capsys):
     printed = capsys.readouterr().err
     assert message in printed
     assert printed.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"min_cluster_size": None}, "no default for `min_cluster_size`"),
+        ({"min_cluster_size": 1}, "at least 2 rows"),
+        ({"min_cluster_size": 5000}, "Set `min_pts` apart"),
+        ({"weight": "w"}, "takes no `weight`"),
+        ({"time": "t", "within": 1}, "takes no `time`"),
+        ({"kernel": "ring"}, "takes no `kernel`"),
+        ({"slabs": 2}, "only with a `max_eps`"),
+        ({"min_eps": 3, "max_eps": 2}, "`min_eps` is above"),
+    ],
+)
+def test_refused_with_hdbscan(keywords, message):
+    with pytest.raises(InputError, match=message):
+        Settings.checked("x", algorithm="hdbscan", **{"min_cluster_size": 5} | keywords)
 
 
 @pytest.mark.parametrize(("eps", "metres"), [("500m", 500), ("2 KM", 2000), ("1e3", 1000), (7, 7)])

@@ -5,6 +5,7 @@ from numpy.testing import assert_array_equal
 from sklearn.metrics import adjusted_rand_score as ari
 
 from slabscan.local_clustering.eps.k_distance import Neighbours, gather_neighbours
+from slabscan.local_clustering.index.norms import EUCLIDEAN
 from slabscan.partitioning.plan import Leaf
 from slabscan.pipeline.choosing_eps import auto_eps, density_regions
 
@@ -29,11 +30,11 @@ def test_k_distances_gathered_in_shares_are_those_of_all_the_data(scene):
     probes, found = points[:20], []
     for share in np.array_split(points, 3):
         found.append(Neighbours.none(len(probes), k))
-        gather_neighbours(found[-1], probes, share, np.full(len(share), 2.0), 0, 1)
+        gather_neighbours(found[-1], probes, share, np.full(len(share), 2.0), EUCLIDEAN, 1)
     distances = np.sort(oracle.distance_matrix(probes, others=points.repeat(2, axis=0)))
     kth = distances[:, k - 1] if k <= distances.shape[1] else np.inf
     expected = np.maximum(kth, np.where(distances > 0, distances, np.inf).min(axis=1))
-    assert_array_equal(found[0].joined(found[1]).joined(found[2]).k_distances(0), expected)
+    assert_array_equal(found[0].joined(found[1]).joined(found[2]).k_distances(EUCLIDEAN), expected)
 
 
 def test_auto_on_the_shape_sets(labelled):

@@ -73,6 +73,17 @@ def test_space_and_time_on_a_sphere(metric, eps, random):
     assert_right(stages.run(points, root, 4, space=space), expected)
 
 
+@settings(max_examples=60)
+@given(scenes(), randoms)
+def test_several_eps_in_one_run(scene, random):
+    points, eps, min_pts = scene
+    several, root = (eps, eps * 2, eps / 2), any_cuts(random, points, lambda: eps * 2)
+    result = stages.run(points, root, min_pts, several_eps=several, min_cluster_size=3)
+    for labels, each in zip(result.labels.T, several, strict=True):
+        expected = oracle.without_small_clusters(*oracle.dbscan(points, each, min_pts), 3)
+        assert_array_equal(labels, expected[0])
+
+
 @given(scenes(), randoms)
 def test_small_clusters_become_noise(scene, random):
     points, eps, min_pts = scene

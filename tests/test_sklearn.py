@@ -10,14 +10,14 @@ from numpy.testing import assert_array_equal
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from slabscan import InputError
-from slabscan.sklearn import DBSCAN
+from slabscan.sklearn import DBSCAN, HDBSCAN
 
 from . import oracle
 from .scenes import blobs_in_noise
 from .strategies import scenes
 
 
-@parametrize_with_checks([DBSCAN()])
+@parametrize_with_checks([DBSCAN(), HDBSCAN()])
 def test_estimator_checks(estimator, check):
     check(estimator)
 

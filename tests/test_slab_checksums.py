@@ -10,8 +10,6 @@ from slabscan.engine.shuffle import Checksum
 from slabscan.local_clustering.kernels import KERNELS
 from slabscan.partitioning.plan import Plan
 from slabscan.pipeline.cluster import ClusterTask
-from slabscan.pipeline.merge import MergeTask, merge
-from slabscan.pipeline.number import cluster_offsets
 from slabscan.pipeline.ship import ship
 from slabscan.pipeline.slab_task import run_slabs
 from slabscan.points.reader import PointReader
@@ -47,7 +45,5 @@ def test_order_and_batching_change_no_checksum_but_one_more_copy_does():
 def test_slabs_that_saw_different_overlaps_are_not_merged():
     changed = np.vstack([POINTS, [[9.5, 3]]])
     mixed = [shipments(POINTS)[0], shipments(changed)[1]]
-    stage, slabs = run_slabs(DriverShuffle(mixed), TASK, Caches())
-    task = MergeTask(cluster_offsets(slabs, 2), TASK.partitioner)
     with pytest.raises(InputError, match="input has changed"):
-        merge(stage, slabs, task, 1, Caches())
+        run_slabs(DriverShuffle(mixed), TASK, Caches())

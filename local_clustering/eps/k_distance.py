@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..index.distances import distance_between, distances_to_point
-from ..index.norms import SQUARES, Norm
+from ..index.norms import Norm, true_distances
 from ..index.search import (
     RangeSearch,
     Stack,
@@ -37,8 +37,7 @@ class Neighbours(NamedTuple):
 
     def k_distances(self, norm: Norm) -> NDArray[np.float64]:
         """A point with k copies or more gets the distance to the next point instead of zero."""
-        reduced = np.maximum(self.heaps[:, 0], self.nearest_other)
-        return np.sqrt(reduced) if norm.kind == SQUARES else reduced
+        return true_distances(norm, np.maximum(self.heaps[:, 0], self.nearest_other))
 
 
 def gather_neighbours(

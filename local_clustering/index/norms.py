@@ -41,6 +41,10 @@ def reduced_limit(norm: Norm, eps: ArrayLike) -> NDArray[np.float64]:
     return limit
 
 
+def true_distances(norm: Norm, reduced: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.sqrt(reduced) if norm.kind == SQUARES else reduced
+
+
 @inlined
 def accumulate(norm: Norm, reduced: Lanes, difference: Lanes) -> Lanes:
     """Add one axis to a reduced distance."""

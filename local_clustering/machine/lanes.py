@@ -113,6 +113,11 @@ def load(builder: Any, array: Any, offset: Any) -> Any:
     return builder.load(_address(builder, array, offset), align=8)
 
 
+@_instruction(types.void, None, types.int64, _lanes)
+def store(builder: Any, array: Any, offset: Any, values: Any) -> Any:
+    builder.store(values, _address(builder, array, offset), align=8)
+
+
 @_instruction(types.int64, None, types.int64, types.int32)
 def equal_to(builder: Any, array: Any, offset: Any, value: Any) -> Any:
     """Which of WIDTH int32 from a flat offset on equal the value."""
@@ -123,6 +128,11 @@ def equal_to(builder: Any, array: Any, offset: Any, value: Any) -> Any:
 @_instruction(types.int64, _lanes, _lanes)
 def at_most(builder: Any, a: Any, b: Any) -> Any:
     return _to_mask(builder, builder.fcmp_ordered("<=", a, b))
+
+
+@_instruction(types.int64, _lanes, _lanes)
+def below(builder: Any, a: Any, b: Any) -> Any:
+    return _to_mask(builder, builder.fcmp_ordered("<", a, b))
 
 
 @_instruction(_lanes, types.int64, _lanes, _lanes)

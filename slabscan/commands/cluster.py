@@ -3,6 +3,8 @@
 from argparse import Namespace
 from dataclasses import replace
 
+from pyspark.sql import DataFrame
+
 from ..files.maps import is_map, write_map
 from ..files.outputs import Output
 from ..files.writing import write_rows
@@ -10,7 +12,7 @@ from ..model import Model, build_model
 from ..pipeline.outcome import Outcome
 from ..pipeline.preparing import checked_columns
 from ..pipeline.run import cluster
-from ..reports.cluster_table import cluster_table, with_plain_durations
+from ..reports.cluster_table import cluster_table, of_each_eps, with_plain_durations
 from ..reports.outlines import check_has_outlines, outline_crs, with_outlines
 from ..reports.summary import summarise
 from ..settings import Settings
@@ -19,6 +21,8 @@ from .previous import find_previous
 
 
 def run(flags: Namespace, settings: Settings) -> str:
+    if flags.save_model:
+        settings.check_has_model()
     with start_job(flags) as job:
         place = find_previous(job, flags.previous) if flags.previous else None
         settings = replace(settings, previous=place and str(place))
@@ -59,11 +63,15 @@ def _write_extras(job: Job, outcome: Outcome) -> None:
 
 
 def _write_clusters(outcome: Outcome, output: Output) -> None:
-    table, count = cluster_table(outcome), len(outcome.clusters.sizes) + outcome.ended_ids
-    if output.is_file:
-        table = with_plain_durations(table)
-    if is_map(output.place.name):
-        as_json = output.place.name.lower().endswith(".geojson")
-        write_map(with_outlines(outcome, table, as_json), output, count, outline_crs(outcome))
+    name = output.place.name.lower()
+
+    def table_of(one: Outcome) -> DataFrame:
+        table = with_plain_durations(cluster_table(one)) if output.is_file else cluster_table(one)
+        return with_outlines(one, table, name.endswith(".geojson")) if is_map(name) else table
+
+    table = of_each_eps(outcome, list(map(table_of, outcome.each_layer())))
+    count = sum(len(layer.sizes) for layer in outcome.layers) + outcome.ended_ids
+    if is_map(name):
+        write_map(table, output, count, outline_crs(outcome))
     else:
         write_rows(table, output, count)

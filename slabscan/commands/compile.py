@@ -8,6 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..local_clustering.eps.k_distance import Neighbours, gather_neighbours
+from ..local_clustering.hierarchy.condensed import condense, entries_of
+from ..local_clustering.hierarchy.forest import Linking
+from ..local_clustering.hierarchy.selection import Selection, select, tally
+from ..local_clustering.hierarchy.skeleton import contract
 from ..local_clustering.index.norms import EUCLIDEAN
 from ..local_clustering.kernels import KERNELS
 from ..local_clustering.labelling import cluster_slab
@@ -32,16 +36,31 @@ def compile_meanwhile() -> None:
     """On the first run, use the time that Spark takes to start."""
     if not any(cache_directory().glob("*.nbi")):
         announce_compilation()  # now, since stderr is silenced while the JVM starts
-        threading.Thread(target=_run_every_kernel).start()
+        threading.Thread(target=_run_default_kernel).start()
+
+
+def _run_default_kernel() -> None:
+    line = np.arange(100.0)[:, None]
+    cluster_slab(Slab(line, eps=1, min_pts=3, owned=line[:, 0] < 50), KERNELS["exact"])
+    _run_label_steps(line)
 
 
 def _run_every_kernel() -> None:
     line = np.arange(100.0)[:, None]
+    _run_default_kernel()
     for kernel in KERNELS.values():
         cluster_slab(Slab(line, eps=1, min_pts=3, owned=line[:, 0] < 50), kernel)
     cluster_slab(Slab(np.tile(line, LEAST_DIMENSIONS), eps=5, min_pts=3), KERNELS["exact"])
     gather_neighbours(Neighbours.none(100, 2), line, line, np.ones(100), EUCLIDEAN, threads=1)
-    _run_label_steps(line)
+    _run_hdbscan(line)
+
+
+def _run_hdbscan(line: NDArray[np.float64]) -> None:
+    copies = np.ones(len(line))
+    links = Linking(EUCLIDEAN, 2, 2, 9.0, np.asarray).forest(line, copies, threads=1).links
+    skeleton, anchors = contract(copies, links, np.empty(0, np.intp), 2)
+    tree, vertices = condense(skeleton, np.zeros(len(skeleton.weights), int), 2, 9.0)
+    select(tree, tally(tree, entries_of(tree, vertices, anchors), copies, line)[0], Selection())
 
 
 def _run_label_steps(line: NDArray[np.float64]) -> None:

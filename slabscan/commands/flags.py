@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from ..errors import InputError
-from ..settings import KERNEL_NAMES, METRICS
+from ..settings import AUTO, KERNEL_NAMES, METRICS
 
 _EXAMPLE = """example:
   slabscan cluster --input fixes.csv --output clustered.csv \\
@@ -34,6 +34,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     _add_input(cluster, columns_required=True)
     _add_method(_add_space(cluster))
+    _add_hdbscan(cluster)
     output = _add_output(cluster)
     output.add_argument(
         "--clusters",
@@ -46,6 +47,7 @@ def build_parser() -> argparse.ArgumentParser:
     kdist = commands.add_parser("kdist", help="suggest Eps and draw the k-distance curve")
     _add_input(kdist, columns_required=True)
     _add_space(kdist)
+    kdist.set_defaults(eps=AUTO)
 
     predict = commands.add_parser("predict", help="label new rows with a saved model")
     predict.add_argument("--model", required=True, metavar="PATH", help="made by --save-model")
@@ -105,7 +107,6 @@ def _add_space(parser: argparse.ArgumentParser) -> Any:
     group.add_argument(
         "--min-pts",
         type=int,
-        required=True,
         metavar="N",
         help="neighbours that make a point core; it counts itself",
     )
@@ -126,8 +127,8 @@ def _add_space(parser: argparse.ArgumentParser) -> Any:
 def _add_method(group: Any) -> None:
     group.add_argument(
         "--eps",
-        required=True,
-        help="the neighbourhood's radius, auto or per-slab; with haversine, metres or 500m, 2km",
+        help="the neighbourhood's radius, auto or per-slab; with haversine, metres or 500m, 2km; "
+        "several, such as 1,2,5, give a column each",
     )
     group.add_argument("--weight", metavar="COLUMN", help="count each row by this weight")
     group.add_argument(
@@ -148,6 +149,16 @@ def _add_method(group: Any) -> None:
     group.add_argument(
         "--max-attempts", type=int, metavar="M", help="axes to try for a cut (default: all)"
     )
+
+
+def _add_hdbscan(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("HDBSCAN (an Eps for each cluster; needs --min-cluster-size)")
+    group.add_argument("--algorithm", help="dbscan (default) or hdbscan")
+    group.add_argument(
+        "--max-eps", metavar="EPS", help="the longest link; needed for more than one task holds"
+    )
+    group.add_argument("--min-eps", metavar="EPS", help="clusters that are closer stay together")
+    group.add_argument("--selection", help="eom (default), or leaf for smaller clusters")
 
 
 def _add_output(parser: argparse.ArgumentParser) -> Any:

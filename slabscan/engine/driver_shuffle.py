@@ -25,6 +25,11 @@ class DriverStage:
     def keep(self, kind: type[Report], caches: Caches) -> tuple["DriverStage", list[Report]]:
         return self, self.collect(kind)
 
+    def then(
+        self, kind: type[Report], task: Callable[[Iterator[Report]], Iterable[object]]
+    ) -> "DriverStage":
+        return DriverStage(list(task(iter(self.collect(kind)))))
+
     def shuffle(self, kind: type[Record]) -> "DriverShuffle[Record]":
         return DriverShuffle(self.collect(kind))
 

@@ -44,6 +44,11 @@ class Stage(Protocol):
         first one, then whatever reads that partition fails.
         """
 
+    def then(
+        self, kind: type[Report], task: Callable[[Iterator[Report]], Iterable[object]]
+    ) -> "Stage":
+        """Give the records of this class to another task, in the partitions where they are."""
+
     def shuffle(self, kind: type[Record]) -> "Shuffle[Record]":
         """The records of this class, on their way to the partitions that they name."""
 

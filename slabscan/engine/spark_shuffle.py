@@ -43,6 +43,11 @@ class SparkStage:
         checksums = {row.part: row.checksum for row in found if row.checksum is not None}
         return SparkStage(rows, checksums), reports
 
+    def then(
+        self, kind: type[Report], task: Callable[[Iterator[Report]], Iterable[object]]
+    ) -> "SparkStage":
+        return self.on_rows(self._rows_of(kind).select("body"), partial(_on_records, task))
+
     def shuffle(self, kind: type[Record]) -> "SparkShuffle[Record]":
         return SparkShuffle(self._rows_of(kind).select("address", "body"))
 

@@ -18,7 +18,7 @@ STAMP = re.compile(r"(\d+)-[0-9a-f]{8}")
 # Staged work older than this belongs to a run that was killed.
 ABANDONED_SECONDS = 2 * 24 * 3600
 # Release 0.1.0 and `Model.save` write no file list, so their files are known by their names.
-_UNLISTED_FILE = re.compile(r"((core_points|settings)/)?(part-\d.*|_SUCCESS|_summary\.json)")
+_UNLISTED_FILE = re.compile(r"((core_points|settings|births)/)?(part-\d.*|_SUCCESS|_summary\.json)")
 
 
 def _stamp() -> str:

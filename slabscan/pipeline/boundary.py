@@ -32,5 +32,6 @@ class BoundaryContacts(NamedTuple):
 class BoundaryReport(NamedTuple):
     partition: int  # the slab that owns the points
     slab: int  # the one that reports
+    layer: int
     contacts: BoundaryContacts
     shared: SharedPoints | None  # only in the owner's own report

@@ -10,16 +10,19 @@ from numpy.typing import NDArray
 
 from ..engine.resources import task_threads
 from ..local_clustering.eps.k_distance import Neighbours, gather_neighbours
+from ..local_clustering.kernels import KERNELS
 from ..local_clustering.labelling import cluster_slab
 from ..local_clustering.slab import Kernel, LocalClusters, Slab
 from ..merge.ids import Overlaps
-from ..rows.labels import Codes, encode
+from ..rows.labels import Codes, LabelPartitioner, encode
+from ..settings import Settings
 from ..space import units_per_weight
 from .boundary import BoundaryContacts, BoundaryReport, SharedPoints
-from .curve import Curve
+from .curve import Curve, probes_to_draw
+from .plan import Planned
 from .predict import Predictor
 from .ship import OVERLAP
-from .slab_task import SlabLabels, SlabPoints, SlabTask
+from .slab_task import LabellingTask, SlabCounts, SlabLabels, SlabPoints
 from .totals import totals_by_cluster
 
 # Outlines and maps find a cluster by these axes of its smallest core point.
@@ -32,43 +35,77 @@ class ClusterDetails(NamedTuple):
     # column, the size, if no cluster can be dropped.
     totals: NDArray[np.int64]
     overlaps: Overlaps | None  # of the local clusters with those of an earlier run
-    rows: int  # that the slab owns
-    overlap: int  # rows
-    shared: int  # points that it owns and other slabs see too
-    queries: int
-    seconds: float
-    curve: Curve | None
+    shared: int  # points that the slab owns and other slabs see too
+    counts: SlabCounts
 
 
 @dataclass(frozen=True)
-class ClusterTask(SlabTask):
+class ClusterTask(LabellingTask):
     kernel: Kernel
     min_pts: int
     probes: NDArray[np.float64] | None = None  # to measure the k-distance at, on the way
     min_cluster_size: int = 1
     previous: Predictor | None = None
+    several_eps: tuple[float, ...] = ()  # one for each layer; the plan has the largest
 
-    def label(self, slab: SlabPoints) -> SlabLabels:
-        started = time.perf_counter()
-        overlap, shared = np.flatnonzero(slab.roles == OVERLAP), np.flatnonzero(slab.roles > 0)
+    @classmethod
+    def of(
+        cls,
+        planned: Planned,
+        settings: Settings,
+        partitioner: LabelPartitioner,
+        threads: int | None,
+        previous: Predictor | None,
+        with_curve: bool,
+    ) -> "ClusterTask":
+        plan, space, sample, curve = planned
+        return cls(
+            space,
+            plan,
+            partitioner,
+            threads,
+            kernel=KERNELS[settings.kernel],
+            min_pts=settings.min_pts,
+            probes=probes_to_draw(sample, settings.min_pts) if with_curve and not curve else None,
+            min_cluster_size=settings.min_cluster_size,
+            previous=previous,
+            several_eps=tuple(map(space.embed_eps, settings.several_eps)),
+        )
+
+    @property
+    def layers(self) -> int:
+        return len(self.several_eps) or 1
+
+    def label(self, slab: SlabPoints) -> list[SlabLabels]:
+        overlap = np.flatnonzero(slab.roles == OVERLAP)
         owners = np.full(len(slab.roles), slab.number, np.int32)
         owners[overlap] = self.plan.owners(slab.points[overlap])
-        local = cluster_slab(self._for_kernel(slab, owners), self.kernel)
-        codes, copies = encode(local.labels, local.is_core), slab.batch.rows_per_point
-        own = copies * (slab.roles == 0)
+        points, layers = self._for_kernel(slab, owners), list[SlabLabels]()
+        for eps in self.several_eps or [points.eps]:
+            points = points.with_eps(eps)
+            layers.append(self._label_layer(slab, points, owners, len(layers)))
+        return layers
+
+    def _label_layer(
+        self, slab: SlabPoints, points: Slab, owners: NDArray[np.int32], layer: int
+    ) -> SlabLabels:
+        started, local = time.perf_counter(), cluster_slab(points, self.kernel)
+        counts = SlabCounts.of(slab, time.perf_counter() - started)
+        codes, own = (
+            encode(local.labels, local.is_core),
+            slab.batch.rows_per_point * (slab.roles == 0),
+        )
         totals = totals_by_cluster(slab.fingerprints, codes, own, len(local.smallest))
         details = ClusterDetails(
             smallest=self._sort_keys(local),
             totals=totals if self.min_cluster_size > 1 else totals[:, :1].copy(),
             overlaps=self._overlaps(slab, local),
-            rows=int(copies.sum() - copies[overlap].sum()),
-            overlap=int(copies[overlap].sum()),
-            shared=len(shared),
-            queries=local.queries,
-            seconds=time.perf_counter() - started,
-            curve=self._curve(slab),
+            shared=int(np.count_nonzero(slab.roles > 0)),
+            counts=counts._replace(
+                queries=local.queries, curve=None if layer else self._curve(slab)
+            ),
         )
-        return SlabLabels(codes, details, tuple(_boundary(slab, local, codes, owners)))
+        return SlabLabels(codes, details, tuple(_boundary(slab, local, codes, owners, layer)))
 
     def _for_kernel(self, slab: SlabPoints, owners: NDArray[np.int32]) -> Slab:
         eps, weights = self.plan.eps, slab.batch.weights
@@ -111,7 +148,7 @@ class ClusterTask(SlabTask):
 
 
 def _boundary(
-    slab: SlabPoints, local: LocalClusters, codes: Codes, owners: NDArray[np.int32]
+    slab: SlabPoints, local: LocalClusters, codes: Codes, owners: NDArray[np.int32], layer: int
 ) -> Iterator[BoundaryReport]:
     """A report for each owner of a point that this slab does not have to itself."""
     is_boundary, coordinates = slab.roles != 0, slab.batch.coordinates
@@ -134,4 +171,4 @@ def _boundary(
             border_cores=slab.points[nearest],
         )
         shared = SharedPoints(slab.batch.take(theirs), codes[theirs]) if is_own else None
-        yield BoundaryReport(owner, slab.number, contacts, shared)
+        yield BoundaryReport(owner, slab.number, layer, contacts, shared)

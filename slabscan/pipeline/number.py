@@ -6,24 +6,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..local_clustering.machine.compiled import compiled
 from ..merge.ids import CarriedIds, Overlaps, carry_ids
 from ..merge.numbering import number_clusters, restart_by_group
-from ..rows.labels import MAX_CLUSTERS, NOISE, Codes, Labels, clusters_of, encode, is_core_of
+from ..rows.labels import MAX_CLUSTERS, NOISE, Codes, Labels
 from .cluster import ClusterDetails, ClusterTask
 from .merge import MergeReport
-from .slab_task import SlabReport
+from .slab_task import SlabCounts, SlabReport
 from .totals import Totals
 
 
 class Clusters(NamedTuple):
     """The arrays are by cluster, in order of group and then of smallest core point."""
 
-    by_slab: dict[int, ClusterDetails]  # for the slabs that got any points
+    by_slab: dict[int, SlabCounts]  # for the slabs that got any points
     totals: Totals
     sizes: NDArray[np.int64]  # in rows
     smallest: NDArray[np.float64]  # embedded; perhaps only the group and the KEPT_AXES
     ids: NDArray[np.integer]  # as in the rows
     carried: CarriedIds | None  # how those follow from an earlier run's
+    # Only with HDBSCAN, and in the user's unit.
+    births: NDArray[np.float64] | None = None
+    longest_links: NDArray[np.float64] | None = None
 
     @property
     def next_id(self) -> int:
@@ -31,18 +35,25 @@ class Clusters(NamedTuple):
 
 
 class Renumbering(NamedTuple):
+    """Both are by layer."""
+
     offsets: NDArray[np.int64]  # as `cluster_offsets` gives them
-    numbers: NDArray[np.int32]  # by local cluster; -1 for one that is dropped
+    numbers: list[NDArray[np.int32]]  # by local cluster; -1 for one that is dropped
 
     def final_codes(self, labels: Labels) -> Codes:
-        numbers, codes = self.numbers, labels.codes
-        if labels.slab is not None:
-            numbers = numbers[self.offsets[labels.slab] : self.offsets[labels.slab + 1]]
-        if (codes == NOISE).all():
-            return codes
-        # Noise is cluster -1, so it reads the last number, which `where` then discards.
-        renumbered = encode(numbers.take(clusters_of(codes)), is_core_of(codes))
-        return np.where((codes | renumbered) < 0, NOISE, renumbered)
+        final = np.empty_like(labels.codes)
+        for layer, (offsets, numbers) in enumerate(zip(*self, strict=True)):
+            first = 0 if labels.slab is None else offsets[labels.slab]
+            _renumber(labels.codes, layer, numbers[first:], final)
+        return final
+
+
+@compiled
+def _renumber(codes: Codes, layer: int, numbers: NDArray, final: Codes) -> None:
+    for point in range(len(codes)):
+        code = codes[point, layer]
+        number = -1 if code == NOISE else numbers[np.uintp(code >> 1)]
+        final[point, layer] = NOISE if number < 0 else number << 1 | code & 1
 
 
 def cluster_offsets(slabs: list[SlabReport], slab_count: int) -> NDArray[np.int64]:
@@ -61,8 +72,8 @@ def renumber(
     offsets: NDArray[np.int64],
     task: ClusterTask,
     next_id: int,
-) -> tuple[Renumbering, Clusters]:
-    """Join the local clusters, drop the small ones, and give the others their ids."""
+) -> tuple[NDArray[np.int32], Clusters]:
+    """Join one layer's local clusters, drop the small ones, and give the others their ids."""
     by_slab = {report.slab: report.details for report in slabs if report.details}
     totals = Totals.sum([each.totals for each in slabs] + [each.totals for each in merges])
     no_points = np.empty((0, len(task.space.axis_names)))
@@ -75,15 +86,24 @@ def renumber(
     numbers = np.where(is_kept, np.cumsum(is_kept) - 1, -1)[numbers]
     smallest = smallest[firsts[is_kept]]
 
-    groups, carried = smallest[:, : task.space.group_axes], None
-    if task.previous:
-        carried = carry_ids(groups, _overlaps(by_slab, offsets, numbers), next_id)
-    ids = carried.ids if carried else restart_by_group(groups)
-    if ids.max(initial=0) > MAX_CLUSTERS:
-        raise InputError(f"The ids have passed {MAX_CLUSTERS:,}. Start anew, without --previous.")
+    overlaps = _overlaps(by_slab, offsets, numbers) if task.previous else None
+    ids, carried = give_ids(smallest[:, : task.space.group_axes], overlaps, next_id)
     totals, sizes = totals.without(by_cluster[~is_kept]), by_cluster[is_kept, 0]
-    renumbering = Renumbering(offsets, np.append(ids, -1).astype(np.int32)[numbers])
-    return renumbering, Clusters(by_slab, totals, sizes, smallest, ids, carried)
+    counts = {slab: details.counts for slab, details in by_slab.items()}
+    found = Clusters(counts, totals, sizes, smallest, ids, carried)
+    return np.append(ids, -1).astype(np.int32)[numbers], found
+
+
+def give_ids(
+    groups: NDArray[np.float64], overlaps: Overlaps | None, next_id: int
+) -> tuple[NDArray[np.integer], CarriedIds | None]:
+    """From 0 in each group, unless the clusters have `overlaps` with an earlier run's."""
+    if overlaps is None:
+        return restart_by_group(groups), None
+    carried = carry_ids(groups, overlaps, next_id)
+    if carried.next_id > MAX_CLUSTERS:
+        raise InputError(f"The ids have passed {MAX_CLUSTERS:,}. Start anew, without --previous.")
+    return carried.ids, carried
 
 
 def _totals_by_cluster(

@@ -1,6 +1,7 @@
 """Decides the slabs, from the sample and from what the cluster has to offer."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from ..partitioning.planner import NoBalancedCuts, Planner, TooDense
 from ..progress import Progress
 from ..rows.access import RowAccess
 from ..settings import PER_SLAB, Settings
-from ..space import Space
+from ..space import ANY_DISTANCE, Space
 from .choosing_eps import auto_eps, density_regions, with_own_eps
 from .curve import Curve, measure_curve
 from .sample import Sample
@@ -29,6 +30,10 @@ LEAST_POINTS_TO_SHARE = 200_000
 # An Arrow batch holds 2 GiB, and only Spark 4 cuts a slab of vectors into several.
 MOST_SHIPPED_BYTES = 1_800_000_000
 _AXES_EXPLAINED = 8
+# HDBSCAN needs the core distances of the points that its own are linked with.
+HIERARCHY_OVERLAP = 2
+# For each point, beyond what DBSCAN with one Eps takes.
+_HIERARCHY_BYTES, _LAYER_BYTES = 96, 16
 # Points squared times dimensions that a core gets through in a second, at worst.
 PRODUCT_RATE, TREE_RATE = 8e10, 1e10
 LONG_RUN_SECONDS = 60
@@ -52,18 +57,35 @@ def make_plan(
     kernel = KERNELS[settings.kernel]
     needs_curve = isinstance(settings.eps, str) and len(sample.points)
     curve = measure_curve(access, space, sample, settings.min_pts) if needs_curve else None
-    if not isinstance(settings.eps, str):
+    if settings.hierarchy:
+        max_eps = settings.hierarchy.max_eps
+        eps = space.embed_eps(max_eps) if max_eps else ANY_DISTANCE
+    elif isinstance(settings.eps, float):
         eps = space.embed_eps(settings.eps)
     else:
         eps = auto_eps(curve.distances, space) if curve else 1.0  # with no rows, any Eps will do
-    sample, space = sample.moved(space, space.suited_to(eps)), space.suited_to(eps)
+    suited = space.suited_to(min([eps, *map(space.embed_eps, settings.several_eps)]))
+    sample, space = sample.moved(space, suited), suited
     planning = Planning(
-        sample, space, access.reader.is_array, resources, kernel.overlap, settings.max_attempts
+        sample,
+        space,
+        access.reader.is_array,
+        resources,
+        overlap=HIERARCHY_OVERLAP if settings.hierarchy else kernel.overlap,
+        max_attempts=settings.max_attempts,
+        more_bytes=_HIERARCHY_BYTES
+        if settings.hierarchy
+        else _LAYER_BYTES * len(settings.several_eps),
     )
     # Size slabs by the executor count only for the exact kernel: the other kernels' labels depend
     # on the cuts. Under per-slab, the slabs are the regions that the user is shown.
     suit_cluster = kernel.is_exact and settings.eps != PER_SLAB and not access.is_on_driver
-    plan = planning.for_clustering(settings, eps, curve, suit_cluster)
+    try:
+        plan = planning.for_clustering(settings, eps, curve, suit_cluster)
+    except PartitioningError:
+        if settings.hierarchy and not settings.slabs:
+            raise planning.needing_max_eps(eps) from None
+        raise
     if warning := planning.warning_of_long_run(plan):
         progress.say(warning)
     return Planned(plan, space, sample, curve)
@@ -77,6 +99,7 @@ class Planning:
     resources: Resources
     overlap: float = 1
     max_attempts: int | None = None
+    more_bytes: int = 0  # for each point
 
     def for_clustering(
         self, settings: Settings, eps: float, curve: Curve | None, suit_cluster: bool
@@ -113,6 +136,27 @@ class Planning:
                 f"lie too close for any cut to split them, and one task holds {self._capacity:,}. "
                 f"Lower Eps, or give the executors more memory and set {TASK_MEMORY_SETTING}."
             ) from None
+
+    def needing_max_eps(self, too_large: float) -> PartitioningError:
+        """It names a round value with which HDBSCAN's slabs would fit their tasks."""
+        widest = min(too_large, np.ptp(self.sample.points[:, self.space.place], axis=0).max() / 4)
+        power = math.floor(math.log10(self.space.users_distance(np.array(widest)) or 1))
+        remedy = f"Give the executors more memory, and set {TASK_MEMORY_SETTING}."
+        for value in (
+            float(f"{first}e{n}") for n in range(power, power - 6, -1) for first in (5, 2, 1)
+        ):
+            if (eps := self.space.embed_eps(value)) < widest:
+                with suppress(PartitioningError):
+                    self.by_size(Leaf(eps), suit_cluster=False)
+                    remedy = (
+                        f"--max-eps {value:g} would work: no longer link then joins two points."
+                    )
+                    break
+        limit = "Without --max-eps" if too_large == ANY_DISTANCE else "With this --max-eps"
+        return PartitioningError(
+            f"{limit}, the points cannot be cut into slabs that fit a task, which holds "
+            f"{self._capacity:,}. {remedy}"
+        )
 
     def warning_of_long_run(self, plan: Plan) -> str | None:
         """In many dimensions no index helps, and a slab's time goes with the square of its size."""
@@ -168,7 +212,7 @@ class Planning:
     def _capacity(self) -> int:
         """The most points that one task can hold."""
         shipped = 8 * self.sample.points.shape[1] + 32
-        in_memory = self.resources.task_memory // (3 * shipped + 32)
+        in_memory = self.resources.task_memory // (3 * shipped + 32 + self.more_bytes)
         if self.is_array and self.resources.spark.version >= "4":
             return in_memory
         return min(in_memory, MOST_SHIPPED_BYTES // shipped)

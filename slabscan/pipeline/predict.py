@@ -1,19 +1,29 @@
 """Prediction on one slab: each point gets the cluster of a model's nearest core point."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.resources import task_threads
 from ..local_clustering.index.borders import NOWHERE
+from ..local_clustering.index.norms import true_distances
 from ..local_clustering.prediction import nearest_cores
 from ..merge.rules import NOISE
 from ..partitioning.plan import Node, Plan
 from ..points.batch import PointBatch
+from ..points.cluster_index import ClusterIndex
 from ..rows.labels import encode
 from ..space import Space
-from .slab_task import SlabLabels, SlabPoints, SlabTask
+from .slab_task import LabellingTask, SlabLabels, SlabPoints
+
+
+class Births(NamedTuple):
+    """A cluster of HDBSCAN reaches as far as the Eps at which it was born."""
+
+    clusters: ClusterIndex
+    eps: NDArray[np.float64]  # in the user's unit
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,7 @@ class Predictor:
 
     space: Space
     regions: Node  # where each Eps holds
+    births: Births | None = None  # of an HDBSCAN model, whose regions have the largest
 
     def clusters(
         self, points: NDArray, cores: PointBatch | None, threads: int
@@ -34,7 +45,7 @@ class Predictor:
         own_eps, core_eps = self._eps_at(points), self._eps_at(core_points)
         for eps in np.unique(Plan(self.regions).eps):
             rows = np.flatnonzero(own_eps == eps)
-            nearest = nearest_cores(
+            nearest, distances = nearest_cores(
                 points.take(rows, axis=0),
                 core_points,
                 np.minimum(core_eps, eps),
@@ -42,8 +53,15 @@ class Predictor:
                 space.group_axes,
                 threads,
             )
-            is_near = nearest != NOWHERE
-            clusters[rows[is_near]] = cores.keys[nearest[is_near]]
+            near = np.flatnonzero(nearest != NOWHERE)
+            if self.births:
+                found = cores.take(nearest[near])
+                places = self.births.clusters.find(
+                    found.coordinates[:, : space.group_axes], found.keys
+                )
+                lengths = space.users_distance(true_distances(space.norm, distances[near]))
+                near = near[lengths <= self.births.eps[places]]
+            clusters[rows[near]] = cores.keys[nearest[near]]
         return clusters
 
     def _eps_at(self, points: NDArray) -> NDArray[np.float64]:
@@ -52,9 +70,9 @@ class Predictor:
 
 
 @dataclass(frozen=True)
-class PredictTask(SlabTask):
+class PredictTask(LabellingTask):
     predictor: Predictor
 
-    def label(self, slab: SlabPoints) -> SlabLabels:
+    def label(self, slab: SlabPoints) -> list[SlabLabels]:
         clusters = self.predictor.clusters(slab.points, slab.model, task_threads(self.threads))
-        return SlabLabels(encode(clusters, is_core=False))
+        return [SlabLabels(encode(clusters, is_core=False))]

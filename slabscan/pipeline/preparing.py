@@ -17,7 +17,7 @@ from ..local_clustering.kernels import KERNELS
 from ..points.columns import PointColumns, find_point_columns
 from ..points.condition import rows_where
 from ..points.table import Table
-from ..settings import Settings, check_scale_length
+from ..settings import AUTO, Settings, check_scale_length
 from ..space import Space
 from .sample import Sample
 
@@ -94,6 +94,8 @@ def _check_radius(columns: PointColumns, settings: Settings) -> None:
 def _radius(columns: PointColumns, settings: Settings, name: str) -> float:
     """How far Eps reaches on that axis, or 0 if the data is to decide."""
     eps, scale = settings.eps, settings.scale
+    if settings.hierarchy:
+        eps = settings.hierarchy.max_eps or AUTO
     if isinstance(scale, tuple):
         return scale[columns.reader.space.names.index(name)] * (1 if isinstance(eps, str) else eps)
     return 0 if isinstance(eps, str) or scale else eps

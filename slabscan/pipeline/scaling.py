@@ -25,10 +25,7 @@ class _Moments(NamedTuple):
 
 def scaled_space(access: RowAccess, settings: Settings) -> Space:
     scale = _standard_deviations(access) if settings.scale == STANDARD else settings.scale
-    space = replace(access.reader.space, scale=scale if isinstance(scale, tuple) else None)
-    return (
-        space if isinstance(settings.eps, str) else space.suited_to(space.embed_eps(settings.eps))
-    )
+    return replace(access.reader.space, scale=scale if isinstance(scale, tuple) else None)
 
 
 def _standard_deviations(access: RowAccess) -> tuple[float, ...]:

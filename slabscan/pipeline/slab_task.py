@@ -9,14 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.caches import Caches
+from ..engine.failures import CHANGED_INPUT
 from ..engine.shuffle import Checksum, Shuffle, Stage
+from ..errors import InputError
 from ..partitioning.plan import Plan
 from ..points.batch import PointBatch, concatenate
 from ..points.fingerprints import fingerprints_of
 from ..rows.labels import Codes, LabelPartitioner
 from ..space import Space
-from .ship import ModelShipment, Shipment
+from .curve import Curve
+from .ship import OVERLAP, ModelShipment, Shipment
 from .totals import Totals, slab_checksums
+
+EVERY_LAYER = -1
 
 
 class SlabPoints(NamedTuple):
@@ -27,11 +32,33 @@ class SlabPoints(NamedTuple):
     fingerprints: NDArray[np.int64]
     model: PointBatch | None  # the core points of a model that reach into the slab
 
+    def checksums(self, codes: Codes) -> tuple[int, int]:
+        keys, rows = self.batch.keys, self.batch.rows_per_point
+        return slab_checksums(self.fingerprints, keys, codes, rows, self.roles)
+
 
 class SlabLabels(NamedTuple):
+    """One layer."""
+
     codes: Codes  # for every point; final only for those that no other slab sees
     details: Any = None  # for the driver
     records: tuple[object, ...] = ()  # for the merge
+
+
+class SlabCounts(NamedTuple):
+    """For the summary and the report."""
+
+    rows: int  # that the slab owns
+    overlap: int  # rows
+    seconds: float
+    queries: int = 0
+    curve: Curve | None = None
+
+    @classmethod
+    def of(cls, slab: SlabPoints, seconds: float) -> "SlabCounts":
+        rows = slab.batch.rows_per_point
+        overlap = int(rows.sum(where=slab.roles == OVERLAP))
+        return cls(int(rows.sum()) - overlap, overlap, seconds)
 
 
 class SlabReport(NamedTuple):
@@ -41,6 +68,7 @@ class SlabReport(NamedTuple):
     # those. The sum over all slabs is zero if they agree on what is in their overlaps.
     overlap_checksum: int
     details: Any
+    layer: int = 0
 
 
 @dataclass(frozen=True)
@@ -51,24 +79,17 @@ class SlabTask(ABC):
     threads: int | None
 
     @abstractmethod
-    def label(self, slab: SlabPoints) -> SlabLabels:
-        """For one or more points. The codes must not depend on their order."""
+    def process(self, slab: SlabPoints) -> Iterator[object]:
+        """For one or more points. A `Checksum` comes first, and a `SlabReport` for each layer."""
 
     def __call__(self, shipments: Iterator[Shipment | ModelShipment]) -> Iterator[object]:
         slab = self._unpack(list(shipments))
-        if slab is None:
-            yield Checksum(0)
+        if slab and slab.batch.size:
+            yield from self.process(slab)
             return
-        batch, roles = slab.batch, slab.roles
-        codes, details, records = self.label(slab) if batch.size else _NO_LABELS
-        fingerprints, rows = slab.fingerprints, batch.rows_per_point
-        checksum, overlap_checksum = slab_checksums(fingerprints, batch.keys, codes, rows, roles)
-        is_final = roles == 0
-        totals = Totals.of(fingerprints, codes, rows * is_final)._replace(missing=batch.missing)
-        yield Checksum(checksum)
-        yield SlabReport(slab.number, totals, overlap_checksum, details)
-        yield from records
-        yield from self.partitioner.split(batch.keys, fingerprints, codes, slab.number, is_final)
+        yield Checksum(0)
+        if slab:
+            yield SlabReport(slab.number, Totals(missing=slab.batch.missing), 0, None, EVERY_LAYER)
 
     def _unpack(self, shipments: list[Shipment | ModelShipment]) -> SlabPoints | None:
         own = [each for each in shipments if isinstance(each, Shipment)]
@@ -86,7 +107,27 @@ class SlabTask(ABC):
         )
 
 
-_NO_LABELS = SlabLabels(np.empty(0, np.int32))
+@dataclass(frozen=True)
+class LabellingTask(SlabTask):
+    """It labels its points at once."""
+
+    @abstractmethod
+    def label(self, slab: SlabPoints) -> list[SlabLabels]:
+        """The codes must not depend on the order of the points."""
+
+    def process(self, slab: SlabPoints) -> Iterator[object]:
+        layers, batch, is_final = self.label(slab), slab.batch, slab.roles == 0
+        checksums = [slab.checksums(layer.codes) for layer in layers]
+        yield Checksum(hash(tuple(checksum for checksum, _ in checksums)))
+        final_rows = batch.rows_per_point * is_final
+        for number, (codes, details, records) in enumerate(layers):
+            totals = Totals.of(slab.fingerprints, codes, final_rows)._replace(missing=batch.missing)
+            yield SlabReport(slab.number, totals, checksums[0][1], details, number)
+            yield from records
+        codes = np.column_stack([layer.codes for layer in layers])
+        yield from self.partitioner.split(
+            batch.keys, slab.fingerprints, codes, slab.number, is_final
+        )
 
 
 def run_slabs(
@@ -94,4 +135,11 @@ def run_slabs(
 ) -> tuple[Stage, list[SlabReport]]:
     """Each slab gets a Spark partition of its own. The reports come in order of slab."""
     stage, reports = shipped.process(task.plan.slab_count, task).keep(SlabReport, caches)
+    # They can disagree if Spark had to read part of the input twice, and it gave other rows.
+    if sum(report.overlap_checksum for report in of_layer(reports, 0)) % 2**64:
+        raise InputError(CHANGED_INPUT)
     return stage, sorted(reports, key=lambda report: report.slab)
+
+
+def of_layer(reports: list[Any], layer: int) -> list[Any]:
+    return [report for report in reports if report.layer in (layer, EVERY_LAYER)]

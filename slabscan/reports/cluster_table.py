@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import reduce
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -20,7 +21,7 @@ _VALUES_PER_PARTITION = 2_000_000
 
 def cluster_table(outcome: Outcome) -> DataFrame:
     labelled, prefix = outcome.labelled, outcome.settings.prefix
-    members, keys = _members(labelled), key_columns(labelled)
+    members, keys = _members(outcome), key_columns(labelled)
     values = (len(outcome.clusters.sizes) + outcome.ended_ids) * (
         10 + 3 * labelled.reader.dimensions
     )
@@ -28,7 +29,9 @@ def cluster_table(outcome: Outcome) -> DataFrame:
         values // _VALUES_PER_PARTITION + 1
     )
     table = _with_radius(outcome.caches.keep(table), members, outcome)
-    shown = [(f"{prefix}{name}", F.col(name)) for name in ("cluster", "size", "core_points")]
+    table = outcome.with_births(table) if outcome.settings.hierarchy else table
+    first = "cluster", "size", "eps" if outcome.settings.hierarchy else "core_points"
+    shown = [(f"{prefix}{name}", F.col(name)) for name in first]
     shown += _coordinates(labelled)
     shown += [
         (f"{prefix}{name}", F.col(name)) for name in ("radius", WEIGHT) if name in table.columns
@@ -45,6 +48,17 @@ def cluster_table(outcome: Outcome) -> DataFrame:
     return table.toDF(*unique_names([*labelled.groups, *(name for name, _ in shown)]))
 
 
+def of_each_eps(outcome: Outcome, tables: list[DataFrame]) -> DataFrame:
+    """One table from those of the layers. With several Eps, its first column says which."""
+    if not (several := outcome.settings.several_eps):
+        return tables[0]
+    whole = reduce(
+        DataFrame.union, (t.select(F.lit(eps), "*") for eps, t in zip(several, tables, strict=True))
+    )
+    names = [f"{outcome.settings.prefix}eps", *tables[0].columns]
+    return whole.toDF(*unique_names(names, keeping=range(1, len(names))))
+
+
 def with_plain_durations(table: DataFrame) -> DataFrame:
     """In seconds, for the formats that have no intervals."""
     names = [f.name for f in table.schema if isinstance(f.dataType, T.DayTimeIntervalType)]
@@ -59,13 +73,14 @@ def key_columns(labelled: PointColumns) -> list[str]:
     return [*values, *labelled.reader.group_columns, "cluster"]
 
 
-def _members(labelled: PointColumns) -> DataFrame:
-    reader, (cluster, is_core) = labelled.reader, labelled.users_columns[-2:]
-    return labelled.rows.where(F.col(cluster) >= 0).select(
+def _members(outcome: Outcome) -> DataFrame:
+    labelled, (cluster, is_core) = outcome.labelled, outcome.label_columns
+    reader = labelled.reader
+    return labelled.rows.where(cluster >= 0).select(
         *(value.alias(f"key{place}") for place, value in enumerate(labelled.groups.values())),
         *reader.group_columns,
-        F.col(cluster).alias("cluster"),
-        F.col(is_core).alias("is_core"),
+        cluster.alias("cluster"),
+        is_core.alias("is_core"),
         labelled.checksum.alias(CHECKSUM),
         *reader.coordinate_columns,
         *[WEIGHT] * bool(reader.weight_name),

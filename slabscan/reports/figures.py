@@ -83,7 +83,7 @@ def curve_figure(outcome: Outcome, summary: Summary) -> figure | None:
     unit = outcome.space.unit or ("scaled" if outcome.space.scale else "the coordinates' unit")
     plot = _chart("Points that are core (%)", f"Eps ({unit})", y_axis_type="log")
     plot.line(100 * shares, distances, color=_BLUE, line_width=2)
-    used = np.unique([slab.eps for slab in summary.by_slab])
+    used = np.unique([each.eps for each in summary.by_eps] or [s.eps or 0 for s in summary.by_slab])
     plot.segment(0, used, 100, used, color=_RED, line_dash="dashed")
     plot.yaxis.formatter = models.PrintfTickFormatter(format="%g")
     return plot

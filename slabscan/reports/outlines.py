@@ -3,11 +3,9 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import shapely
 from numpy.typing import NDArray
@@ -22,6 +20,7 @@ from ..files.maps import DEGREES
 from ..geography import find_degrees
 from ..names import unique_names
 from ..pipeline.outcome import CHECKSUM, Outcome
+from ..points.cluster_index import ClusterIndex
 from ..points.fingerprints import CHECKSUM_MASK, fingerprints_of
 from ..points.groups import group_numbers
 from ..points.reader import KEY, PointReader
@@ -79,9 +78,8 @@ def outline_crs(outcome: Outcome) -> Any:
 
 
 def grids_of(outcome: Outcome, chosen: NDArray[np.intp], plane: Plane) -> Grids:
-    smallest, eps = outcome.clusters.smallest[chosen], outcome.plan.eps
-    theirs = eps[outcome.plan.owners(smallest)] if np.ptp(eps) else np.full(len(chosen), eps[0])
-    return Grids.near(plane.of_points(smallest), theirs, plane)
+    places = plane.of_points(outcome.clusters.smallest[chosen])
+    return Grids.near(places, outcome.longest_links(chosen), plane)
 
 
 def outline_rows(outcome: Outcome, chosen: NDArray[np.intp], as_json: bool = False) -> DataFrame:
@@ -94,8 +92,8 @@ def outline_rows(outcome: Outcome, chosen: NDArray[np.intp], as_json: bool = Fal
     partitions = max(
         resources.cores, rows // _CELLS_AT_ONCE // 4, len(chosen) // _CLUSTERS_PER_PARTITION
     )
-    grids, keys = grids_of(outcome, chosen, plane), outcome.cluster_keys(chosen)
-    task = _Outlining(labelled.reader, plane, grids, keys, partitions, as_json)
+    grids, index = grids_of(outcome, chosen, plane), outcome.cluster_index(chosen)
+    task = _Outlining(labelled.reader, plane, grids, index, partitions, as_json)
     found = scan_once(labelled, resources, outcome.saved, outcome.is_on_driver, task.find_cells)
     schema = from_arrow_schema(task.schema)
     return found.shuffle(_SomeCells).to_frame(resources.spark, partitions, task.trace, schema)
@@ -112,9 +110,13 @@ class _Outlining:
     reader: PointReader
     plane: Plane
     grids: Grids
-    keys: dict[str, NDArray]
+    clusters: ClusterIndex
     partitions: int
     as_json: bool
+
+    @property
+    def keys(self) -> dict[str, NDArray]:
+        return self.clusters.as_columns(self.reader.group_columns)
 
     @property
     def schema(self) -> pa.Schema:
@@ -130,7 +132,7 @@ class _Outlining:
             coordinates, usable = self.reader.coordinates(rows)
             ids = rows[KEY].fill_null(-1).to_numpy()[usable]
             groups = coordinates[:, : self.reader.space.group_axes]
-            clusters = self._index.get_indexer(_hashes(groups, ids))
+            clusters = self.clusters.find(groups, ids)
             waiting.append(self.grids.cells_of(self.plane.of_rows(coordinates), clusters))
             checksum += int((fingerprints_of(coordinates) & CHECKSUM_MASK) @ (clusters >= 0))
             count += len(waiting[-1])
@@ -169,14 +171,3 @@ class _Outlining:
         keys = [values[clusters] for values in self.keys.values()]
         areas = areas_of(shapes, self.grids.is_globe)
         return pa.record_batch([*keys, clusters, areas, stored, checksums], schema=self.schema)
-
-    @cached_property
-    def _index(self) -> pd.Index:
-        *groups, ids = self.keys.values()
-        return pd.Index(_hashes(np.reshape(groups, (len(groups), len(ids))).T, ids))
-
-
-def _hashes(groups: NDArray[np.float64], ids: NDArray[np.integer]) -> NDArray[np.int64]:
-    if not groups.shape[1]:
-        return ids.astype(np.int64)
-    return fingerprints_of(np.column_stack([groups, ids]))

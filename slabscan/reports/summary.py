@@ -9,14 +9,15 @@ import numpy as np
 from .. import __version__
 from ..errors import in_python_terms, quoted
 from ..merge.ids import STATUSES
+from ..pipeline.number import Clusters
 from ..pipeline.outcome import Outcome
 from ..points.table import SkippedLines
 from ..settings import PER_SLAB
 from .history import ENDED
+from .notes import notes_on_result
 from .plane import Plane
 
-NEARLY_ALL = 0.95
-SWAMPING_RATIO = 50
+PER_CLUSTER = "per-cluster"
 _LISTED = 12
 
 
@@ -24,7 +25,7 @@ _LISTED = 12
 class SlabSummary:
     rows: int  # that it owns
     overlap: int
-    eps: float
+    eps: float | None  # None with HDBSCAN
     seconds: float
 
 
@@ -38,13 +39,26 @@ class Region:
 
 
 @dataclass(frozen=True)
+class EpsSummary:
+    """What one of several Eps found."""
+
+    eps: float
+    clusters: int
+    noise: int
+    largest_share: float  # of the rows that have all their coordinates
+
+
+@dataclass(frozen=True)
 class Summary:
     """What was asked, what was found, and how long it took."""
 
     columns: tuple[str, ...]
     metric: str
     kernel: str
-    eps: float | str  # the number used, or "per-slab"
+    algorithm: str
+    eps: float | str  # the number used, the first of several, "per-slab" or "per-cluster"
+    by_eps: tuple[EpsSummary, ...]  # with several
+    eps_range: tuple[float, float] | None  # with HDBSCAN: at the births of the clusters
     min_pts: int
     coordinates: tuple[str, ...]  # what the columns stand for
     scale: tuple[float, ...] | None  # the divisors used, also if "standard" was asked for
@@ -79,6 +93,9 @@ class Summary:
     def describe_eps(self) -> str:
         """With a scale, Eps has no unit, so this says how far it reaches on each coordinate."""
         unit = " m" if self.metric == "haversine" and not self.scale else ""
+        if self.eps == PER_CLUSTER:
+            low, high = self.eps_range or (0, 0)
+            return "each cluster's own" + f", from {low:.4g} to {high:.4g}{unit}" * bool(high)
         if isinstance(self.eps, str):
             return f"by slab: {_listed([region.eps for region in self.regions])}{unit}"
         if not self.scale or self.metric == "cosine":
@@ -92,7 +109,8 @@ class Summary:
 
     def __str__(self) -> str:
         missing = f" ({self.missing:,} with a missing coordinate)" if self.missing else ""
-        method = f"MinPts {self.min_pts}; {self.metric}; {self.kernel} kernel"
+        how = "HDBSCAN" if self.algorithm == "hdbscan" else f"{self.kernel} kernel"
+        method = f"MinPts {self.min_pts}; {self.metric}; {how}"
         lines = {
             "Rows": f"{self.rows:,}{missing}",
             "Skipped": describe_skipped(self.skipped),
@@ -105,12 +123,33 @@ class Summary:
             "Noise": f"{self.noise:,} ({self.noise / max(1, self.rows - self.missing):.1%})",
             "Ids": ", ".join(f"{count:,} {status}" for status, count in (self.ids or {}).items()),
             "Slabs": f"{self.slabs:,} (the largest owns {self.balance:.2f} times the mean)",
+            "Queries": self._describe_queries(),
             "Access": self.row_access,
             "Time": describe_time(self.seconds),
         }
+        usable = max(1, self.rows - self.missing)
+        compared = (
+            f"Eps {each.eps:g}: {each.clusters:,} clusters, {each.noise / usable:.1%} noise, "
+            f"{each.largest_share:.1%} in the largest"
+            for each in self.by_eps
+        )
         regions = (f"Eps {each.eps:g} on {each.rows:,} rows: {each.place}" for each in self.regions)
-        more = [*({"Region": each} for each in regions), *({"Note": note} for note in self.notes)]
+        more = [
+            *({"Compared": each} for each in compared),
+            *({"Region": each} for each in regions),
+            *({"Note": note} for note in self.notes),
+        ]
         return "\n".join(map(aligned, [lines, *more]))
+
+    def _describe_queries(self) -> str:
+        """Plain DBSCAN would list the neighbourhood of every row that a slab sees."""
+        plain = sum(slab.rows + slab.overlap for slab in self.by_slab)
+        saved = plain - self.range_queries
+        return (
+            f"{self.range_queries:,}, which saved {saved:,} of {plain:,}"
+            if self.range_queries
+            else ""
+        )
 
 
 def aligned(lines: dict[str, str]) -> str:
@@ -137,13 +176,22 @@ def summarise(outcome: Outcome, seconds: dict[str, float]) -> Summary:
     for slab, eps in enumerate(outcome.users_eps):
         report = reports.get(slab)
         counts = (report.rows, report.overlap) if report else (0, 0)
-        by_slab.append(SlabSummary(*counts, eps, round(report.seconds, 3) if report else 0))
+        by_slab.append(SlabSummary(*counts, eps or None, round(report.seconds, 3) if report else 0))
+    births, regions = (
+        outcome.clusters.births,
+        tuple(_regions(outcome, by_slab)) if settings.eps == PER_SLAB else (),
+    )
     largest, most_rows = int(sizes.max(initial=0)), max(slab.rows for slab in by_slab)
     return Summary(
         columns=settings.columns,
         metric=settings.metric,
         kernel=settings.kernel,
-        eps=PER_SLAB if settings.eps == PER_SLAB else by_slab[0].eps,
+        algorithm="hdbscan" if settings.hierarchy else "dbscan",
+        eps=PER_SLAB if settings.eps == PER_SLAB else by_slab[0].eps or PER_CLUSTER,
+        by_eps=tuple(map(_of_one_eps, settings.several_eps, outcome.layers)),
+        eps_range=None
+        if births is None or not len(births)
+        else (float(births.min()), float(births.max())),
         min_pts=settings.min_pts,
         coordinates=outcome.space.names,
         scale=outcome.space.scale,
@@ -160,7 +208,7 @@ def summarise(outcome: Outcome, seconds: dict[str, float]) -> Summary:
         core_points=totals.core,
         noise=totals.noise,
         ids=_statuses(outcome),
-        regions=tuple(_regions(outcome, by_slab)) if settings.eps == PER_SLAB else (),
+        regions=regions,
         slabs=len(by_slab),
         balance=round(most_rows * len(by_slab) / totals.usable, 3) if totals.usable else 1,
         row_access=outcome.row_access,
@@ -169,10 +217,14 @@ def summarise(outcome: Outcome, seconds: dict[str, float]) -> Summary:
         seconds=dict(seconds),
         notes=(
             *outcome.notes,
-            *_extreme_results(totals.usable, totals.noise, largest),
-            *_swamping(outcome),
+            *notes_on_result(outcome, len(regions)),
         ),
     )
+
+
+def _of_one_eps(eps: float, found: Clusters) -> EpsSummary:
+    share = int(found.sizes.max(initial=0)) / max(1, found.totals.usable)
+    return EpsSummary(eps, len(found.sizes), found.totals.noise, round(share, 6))
 
 
 def _statuses(outcome: Outcome) -> dict[str, int] | None:
@@ -201,28 +253,3 @@ def _regions(outcome: Outcome, by_slab: list[SlabSummary]) -> Iterator[Region]:
 def _listed(values: Sequence[float]) -> str:
     more = ", ..." if len(values) > _LISTED else ""
     return ", ".join(f"{value:g}" for value in values[:_LISTED]) + more
-
-
-def _extreme_results(usable: int, noise: int, largest: int) -> Iterator[str]:
-    advice = "Eps auto reads one off the k-distance curve."
-    if noise > NEARLY_ALL * usable:
-        yield f"Nearly everything is noise, so Eps may be too small. {advice}"
-    if largest > NEARLY_ALL * usable:
-        yield f"Nearly everything is one cluster, so Eps may be too large. {advice}"
-
-
-def _swamping(outcome: Outcome) -> Iterator[str]:
-    space = outcome.space
-    points = outcome.sample.points[:, space.place]
-    if len(points) < 2 or outcome.columns.reader.is_array or space.scale:
-        return
-    spreads, names = np.ptp(np.quantile(points, [0.05, 0.95], axis=0), axis=0), list(space.names)
-    if space.metric == "haversine":
-        spreads, names = np.array([np.linalg.norm(spreads[:3]), *spreads[3:]]), names[1:]
-        names[0] = f"{space.names[0]},{space.names[1]}"
-    order = np.argsort(-spreads)
-    if len(order) > 1 and spreads[order[0]] > SWAMPING_RATIO * spreads[order[1]] > 0:
-        yield (
-            f"'{names[order[0]]}' spreads {spreads[order[0]] / spreads[order[1]]:,.0f} times as "
-            "far as any other column, and swamps them. If the units differ, set --scale."
-        )

@@ -14,7 +14,7 @@ from ..errors import InputError, SlabscanError
 from ..local_clustering.arrays.duplicates import distinct_rows
 from ..points.fingerprints import fingerprints_of
 from .arrow_reading import ParquetParts
-from .labels import Buckets, Codes, LabelColumn, Labels
+from .labels import Buckets, Codes, LabelColumn, Labels, layers_in
 from .parquet_writer import write_parquet
 
 
@@ -53,12 +53,13 @@ class RewriteTask:
     def _label_arrays(self, batch: pa.RecordBatch, bucket: int, buckets: Buckets) -> list[pa.Array]:
         points = pa.Table.from_batches([self.files.points(batch, bucket)])
         coordinates, usable = self.files.reader.coordinates(points)
-        codes, is_missing = np.zeros(len(batch), np.int32), np.ones(len(batch), np.bool_)
+        codes = np.zeros((len(batch), layers_in(self.columns)), np.int32)
+        is_missing = np.ones(len(batch), np.bool_)
         codes[usable] = _look_up(fingerprints_of(coordinates), bucket, buckets)
         is_missing[usable] = False
         mask = is_missing if len(coordinates) < len(batch) else None
         return [
-            pa.array(column.from_codes(codes), mask=mask).cast(column.arrow_type)
+            pa.array(column.from_codes(codes[:, column.layer]), mask=mask).cast(column.arrow_type)
             for column in self.columns.values()
         ]
 
@@ -69,7 +70,7 @@ def _look_up(wanted: NDArray[np.int64], bucket: int, buckets: Buckets) -> Codes:
     firsts, places = distinct_rows(np.concatenate([known, wanted])[:, None])
     if len(firsts) and firsts[-1] >= len(known):
         raise InputError(CHANGED_INPUT)
-    found = codes.take(firsts).take(places)
+    found = codes.take(firsts.take(places), axis=0)
     if not np.array_equal(found[: len(known)], codes):
         raise SlabscanError(HASH_COLLISION)
     return found[len(known) :]

@@ -6,7 +6,7 @@ and a join gives each row the table of its bucket. The two ways differ in what m
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
-from functools import cached_property, partial
+from functools import partial, reduce
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
@@ -25,7 +25,7 @@ from ..points.columns import PointColumns
 from ..points.reader import KEY
 from . import lookup_table
 from .access import BLOCK_ROWS, RowAccess
-from .labels import LabelColumn, Labelling, LabelPartitioner
+from .labels import LabelColumn, Labelling, LabelPartitioner, layers_in
 
 ROWS_PER_BUCKET = 2048
 # A broadcast is held several times over on its way.
@@ -72,8 +72,9 @@ class JoinedAccess(RowAccess):
         self, labelling: Labelling, columns: dict[str, LabelColumn], caches: Caches
     ) -> DataFrame:
         build = partial(lookup_table.build_tables, self.partitioner, labelling.final_codes)
+        schema = lookup_table.schema_of(layers_in(columns))
         tables = labelling.labels.to_frame(
-            self._resources.spark, self.partitioner.partitions, build, lookup_table.SCHEMA
+            self._resources.spark, self.partitioner.partitions, build, schema
         )
         output = self._output
         with arrow_batch_bytes(self._resources.spark, SMALL_BATCHES), explained_failures():
@@ -101,27 +102,34 @@ class JoinedAccess(RowAccess):
                 "fingerprint": F.expr(self._columns.fingerprint),
             }
         )
-        needs_sorting = in_order and not self._can_broadcast
+        layers = range(layers_in(columns))
+        can_broadcast = self._can_broadcast(len(layers))
+        needs_sorting = in_order and not can_broadcast
         if needs_sorting:
             rows = rows.withColumn("place", F.monotonically_increasing_id())
-        joined = lookup_table.with_codes(self._with_tables(rows, tables))
+        joined = reduce(
+            lookup_table.with_codes, layers, self._with_tables(rows, tables, can_broadcast)
+        )
         # Only a row with a missing coordinate may go without a label.
         checked = (
-            f"CASE WHEN code IS NOT NULL THEN code WHEN {self._columns.is_missing} THEN NULL "
-            f"ELSE raise_error('{CHANGED_INPUT}') END AS code"
+            f"CASE WHEN code{n} IS NOT NULL THEN code{n} WHEN {self._columns.is_missing} THEN NULL "
+            f"ELSE raise_error('{CHANGED_INPUT}') END AS code{n}"
+            for n in layers
         )
         theirs = self._columns.users_columns
-        coded = joined.selectExpr(*theirs, checked, *["place"] * needs_sorting)
+        coded = joined.selectExpr(*theirs, *checked, *["place"] * needs_sorting)
         if needs_sorting:
             coded = coded.orderBy("place")
         ours = [
-            f"cast({column.sql} AS {column.spark_type.simpleString()}) AS label{place}"
+            F.expr(column.sql.format(f"code{column.layer}"))
+            .cast(column.spark_type)
+            .alias(f"label{place}")
             for place, column in enumerate(columns.values())
         ]
-        return coded.selectExpr(*theirs, *ours).toDF(*self._columns.table.columns, *columns)
+        return coded.select(*theirs, *ours).toDF(*self._columns.table.columns, *columns)
 
-    def _with_tables(self, rows: DataFrame, tables: DataFrame) -> DataFrame:
-        if self._can_broadcast:
+    def _with_tables(self, rows: DataFrame, tables: DataFrame, can_broadcast: bool) -> DataFrame:
+        if can_broadcast:
             return rows.join(tables.hint("broadcast"), "bucket", "left")
         # A partition's tables must fit a task's heap. Where Spark's own number of partitions is
         # enough for that, it is better, because Spark then also splits a skewed partition.
@@ -129,10 +137,9 @@ class JoinedAccess(RowAccess):
             rows, tables = (side.repartition(partitions, "bucket") for side in (rows, tables))
         return rows.join(tables.hint("shuffle_hash"), "bucket", "left")
 
-    @cached_property
-    def _can_broadcast(self) -> bool:
+    def _can_broadcast(self, layers: int) -> bool:
         room = min(self._resources.heap // HEAP_PER_BROADCAST_BYTE, MOST_BROADCAST_BYTES)
-        return self.rows * lookup_table.BYTES_PER_LABEL <= room
+        return self.rows * layers * lookup_table.BYTES_PER_LABEL <= room
 
 
 class ByCoordinates(JoinedAccess):

@@ -2,6 +2,9 @@
 
 A label travels as a code, with its point's fingerprint and bucket. The bucket says where the rows
 will look for it, and the fingerprint proves that a row is that point.
+
+A point has a code in each layer: one layer for each Eps, or with HDBSCAN one for the cluster and
+one for the probability.
 """
 
 import math
@@ -12,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pyspark.sql.types import BooleanType, DataType, LongType
+from pyspark.sql.types import BooleanType, DataType, DoubleType, LongType
 
 from ..engine.shuffle import Shuffle
 from ..local_clustering.machine.compiled import compiled
@@ -22,8 +25,14 @@ NOISE = -2
 MAX_CLUSTERS = 2**30 - 1
 ROWS_PER_PARTITION, LEAST_ROWS_PER_PARTITION = 2_500_000, 1 << 19
 
-Codes = NDArray[np.int32]
+PROBABILITY_UNITS = 2**30
+
+Codes = NDArray[np.int32]  # by point; in the records here, by point and layer
 _Arrays = tuple[NDArray, ...]  # buckets, fingerprints and codes
+
+
+def layers_in(columns: dict[str, "LabelColumn"]) -> int:
+    return max(column.layer for column in columns.values()) + 1
 
 
 def encode(clusters: NDArray[np.integer], is_core: NDArray[np.bool_] | bool) -> Codes:
@@ -38,17 +47,25 @@ def is_core_of(codes: Codes) -> NDArray[np.bool_]:
     return codes & 1 == 1
 
 
+def _probabilities_of(codes: Codes) -> NDArray[np.float64]:
+    return codes / PROBABILITY_UNITS
+
+
 class LabelColumn(NamedTuple):
     """One of the columns that we add, and how each of the two writers gets it from a code."""
 
     spark_type: DataType
-    sql: str
+    sql: str  # with {} for the code
     arrow_type: pa.DataType
     from_codes: Callable[[Codes], NDArray]
+    layer: int = 0
 
 
-CLUSTER = LabelColumn(LongType(), "shiftright(code, 1)", pa.int64(), clusters_of)
-IS_CORE = LabelColumn(BooleanType(), "(code & 1) = 1", pa.bool_(), is_core_of)
+CLUSTER = LabelColumn(LongType(), "shiftright({}, 1)", pa.int64(), clusters_of)
+IS_CORE = LabelColumn(BooleanType(), "({} & 1) = 1", pa.bool_(), is_core_of)
+PROBABILITY = LabelColumn(
+    DoubleType(), f"{{}} / {PROBABILITY_UNITS}D", pa.float64(), _probabilities_of, layer=1
+)
 
 
 class Labels(NamedTuple):
@@ -118,7 +135,7 @@ class Labelling(NamedTuple):
 
 
 NO_BUCKETS = Buckets(
-    np.empty(0, np.int32), np.zeros(1, np.intp), np.empty(0, np.int64), np.empty(0, np.int32)
+    np.empty(0, np.int32), np.zeros(1, np.intp), np.empty(0, np.int64), np.empty((0, 1), np.int32)
 )
 
 
@@ -130,7 +147,7 @@ def _group(
     for theirs in groups:
         _count(theirs, offsets[1:])
     np.cumsum(offsets, out=offsets)
-    grouped = tuple(np.empty(offsets[-1], values.dtype) for values in parts[0])
+    grouped = tuple(np.empty((offsets[-1], *values.shape[1:]), values.dtype) for values in parts[0])
     places = offsets.copy()
     for theirs, part in zip(groups, parts, strict=True):
         _scatter(theirs, part, places, grouped)
@@ -149,5 +166,7 @@ def _scatter(groups: NDArray, source: _Arrays, places: NDArray, target: _Arrays)
     for label in range(len(groups)):
         place = np.uintp(places[np.uintp(groups[label])])
         places[np.uintp(groups[label])] += 1
-        to_buckets[place], to_codes[place] = buckets[label], codes[label]
-        to_fingerprints[place] = fingerprints[label]
+        to_buckets[place], to_fingerprints[place] = buckets[label], fingerprints[label]
+        to_codes[place, 0] = codes[label, 0]
+        for layer in range(1, codes.shape[1]):
+            to_codes[place, layer] = codes[label, layer]

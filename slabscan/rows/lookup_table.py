@@ -20,14 +20,7 @@ from ..errors import SlabscanError
 from ..local_clustering.machine.compiled import as_index, compiled, inlined
 from .labels import NOISE, Buckets, Codes, LabelPartitioner, Labels
 
-SCHEMA = T.StructType(
-    [
-        T.StructField("bucket", T.IntegerType()),
-        T.StructField("pilots", T.ArrayType(T.ShortType(), containsNull=False)),
-        T.StructField("slots", T.ArrayType(T.LongType(), containsNull=False)),
-    ]
-)
-BYTES_PER_LABEL = 11
+BYTES_PER_LABEL = 11  # in each layer
 
 _LABELS_PER_CELL, _LABELS_PER_SPARE_SLOT = 2, 4
 _LARGE_CELL, _MOST_PILOTS = 5, 2**15
@@ -37,18 +30,28 @@ _LOW_BITS = 2**32 - 1
 _FREE = NOISE - 1
 
 
-def with_codes(joined: DataFrame) -> DataFrame:
-    """Takes rows with `fingerprint` and their bucket. Adds `code`, null where there is none."""
+def schema_of(layers: int) -> T.StructType:
+    """Each layer has a table of its own."""
+    schema = T.StructType().add("bucket", T.IntegerType())
+    for layer in range(layers):
+        schema.add(f"pilots{layer}", T.ArrayType(T.ShortType(), containsNull=False))
+        schema.add(f"slots{layer}", T.ArrayType(T.LongType(), containsNull=False))
+    return schema
+
+
+def with_codes(joined: DataFrame, layer: int) -> DataFrame:
+    """Takes rows with `fingerprint` and their bucket. Adds code0 or so, null if there is none."""
+    pilots, slots, salt, slot = (f"{name}{layer}" for name in ("pilots", "slots", "salt", "slot"))
     low, high = f"(fingerprint & {_LOW_BITS})", "shiftrightunsigned(fingerprint, 32)"
-    pilot = f"pilots[cast(shiftright({low} * size(pilots), 32) AS int)]"
-    mixed = f"((({low} ^ salt) * {_LOW_FACTOR} + ({high} ^ salt) * {_HIGH_FACTOR}) & {_LOW_BITS})"
-    slot = f"cast(shiftright({mixed} * size(slots), 32) AS int)"
-    code = "cast(shiftright(shiftleft(slot, 32), 32) AS int)"
-    is_proven = f"shiftright(slot ^ fingerprint, 32) = 0 AND {code} != {_FREE}"
+    pilot = f"{pilots}[cast(shiftright({low} * size({pilots}), 32) AS int)]"
+    mixed = f"({low} ^ {salt}) * {_LOW_FACTOR} + ({high} ^ {salt}) * {_HIGH_FACTOR}"
+    place = f"cast(shiftright((({mixed}) & {_LOW_BITS}) * size({slots}), 32) AS int)"
+    code = f"cast(shiftright(shiftleft({slot}, 32), 32) AS int)"
+    is_proven = f"shiftright({slot} ^ fingerprint, 32) = 0 AND {code} != {_FREE}"
     return (
-        joined.selectExpr("*", f"({pilot} * {_PILOT_FACTOR}) & {_LOW_BITS} AS salt")
-        .selectExpr("*", f"slots[{slot}] AS slot")
-        .selectExpr("*", f"if({is_proven}, {code}, NULL) AS code")
+        joined.selectExpr("*", f"({pilot} * {_PILOT_FACTOR}) & {_LOW_BITS} AS {salt}")
+        .selectExpr("*", f"{slots}[{place}] AS {slot}")
+        .selectExpr("*", f"if({is_proven}, {code}, NULL) AS code{layer}")
     )
 
 
@@ -58,12 +61,14 @@ def build_tables(
     buckets = partitioner.gather(labels, final_codes)
     if not len(buckets.numbers):
         return
-    tables = _empty_tables(np.diff(buckets.offsets))
-    if not _fill_tables(buckets, tables, _Cells.for_labels(int(np.diff(buckets.offsets).max()))):
-        raise SlabscanError(HASH_COLLISION)
-    pilots = _as_lists(tables.pilot_offsets, tables.pilots)
-    slots = _as_lists(tables.slot_offsets, tables.slots)
-    yield pa.record_batch([pa.array(buckets.numbers), pilots, slots], SCHEMA.names)
+    sizes, arrays = np.diff(buckets.offsets), [pa.array(buckets.numbers)]
+    for codes in np.ascontiguousarray(buckets.codes.T):
+        tables = _empty_tables(sizes)
+        if not _fill_tables(buckets._replace(codes=codes), tables, _Cells.for_labels(sizes.max())):
+            raise SlabscanError(HASH_COLLISION)
+        arrays.append(_as_lists(tables.pilot_offsets, tables.pilots))
+        arrays.append(_as_lists(tables.slot_offsets, tables.slots))
+    yield pa.record_batch(arrays, schema_of(buckets.codes.shape[1]).names)
 
 
 class _Tables(NamedTuple):

@@ -30,7 +30,8 @@ def write_parquet(
             schema = schema.with_metadata({**(schema.metadata or {}), GEO: json.dumps(geo)})
         repetitive = _repetitive_columns(file.metadata.row_group(like.row_groups[0]))
     arrow_batches = (pa.RecordBatch.from_arrays(arrays, schema=schema) for arrays in batches)
-    return write_whole_file(path, schema, arrow_batches, use_dictionary=[*repetitive, *columns])
+    repetitive += [name for name, column in columns.items() if column.arrow_type != pa.float64()]
+    return write_whole_file(path, schema, arrow_batches, use_dictionary=repetitive)
 
 
 def _repetitive_columns(row_group: pq.RowGroupMetaData) -> list[str]:

@@ -73,7 +73,7 @@ def test_python_hashes_as_spark_does(spark):
 
 
 def tables_of(buckets, fingerprints, codes):
-    labels = Labels(0, buckets.astype(np.int32), fingerprints, codes.astype(np.int32))
+    labels = Labels(0, buckets.astype(np.int32), fingerprints, codes.astype(np.int32)[:, None])
     build = lookup_table.build_tables(LabelPartitioner(1), attrgetter("codes"), iter([labels]))
     return pa.Table.from_batches(build)
 
@@ -85,11 +85,12 @@ def test_a_lookup_table_finds_each_of_its_labels_and_no_other(spark):
     fingerprints[:4] = 0, -1, 2**63 - 1, -(2**63)
     codes = random.choice([-2, 0, 1, 2**31 - 1], len(buckets))
     twice = (np.tile(values, 2) for values in (buckets, fingerprints, codes))
-    tables = spark.createDataFrame(tables_of(*twice).to_pylist(), lookup_table.SCHEMA)
+    tables = spark.createDataFrame(tables_of(*twice).to_pylist(), lookup_table.schema_of(1))
     known = list(zip(buckets.tolist(), fingerprints.tolist(), codes.tolist(), strict=True))
     unknown = [(bucket, fingerprint ^ 2**40, None) for bucket, fingerprint, _ in known]
     rows = spark.createDataFrame(known + unknown, "bucket int, fingerprint long, right int")
-    found = lookup_table.with_codes(rows.join(tables.hint("broadcast"), "bucket"))
+    found = lookup_table.with_codes(rows.join(tables.hint("broadcast"), "bucket"), 0)
+    found = found.withColumnRenamed("code0", "code")
     assert found.where("code <=> right").count() == 2 * len(known)
 
 

@@ -1,27 +1,21 @@
-"""DBSCAN for arrays in memory, with scikit-learn's interface. It starts no JVM."""
+"""DBSCAN for arrays in memory."""
 
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-from joblib import effective_n_jobs
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
-from .errors import InputError
-from .local_clustering.kernels import KERNELS
-from .local_clustering.labelling import cluster_slab
-from .local_clustering.slab import MAX_POINTS, NOISE, Slab
-from .settings import LARGEST_NUMBER, MAX_MIN_PTS, METRICS, SMALLEST_NUMBER
-from .space import Space, units_per_weight, whole_weights
-
-# Below this, counting the cores and starting the threads takes longer than the work.
-LEAST_VALUES_FOR_THREADS = 100_000
-
-_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
-_MINKOWSKI = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
+from ..errors import InputError
+from ..local_clustering.kernels import KERNELS
+from ..local_clustering.labelling import cluster_slab
+from ..local_clustering.slab import NOISE, Slab
+from ..settings import LARGEST_NUMBER, MAX_MIN_PTS, SMALLEST_NUMBER
+from ..space import Space, units_per_weight, whole_weights
+from .arrays import METRIC_OPTIONS, space_for, threads_for
 
 
 class DBSCAN(ClusterMixin, BaseEstimator):
@@ -56,7 +50,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "eps": [Interval(Real, SMALLEST_NUMBER, LARGEST_NUMBER, closed="both")],
         "min_samples": [Interval(Integral, 1, MAX_MIN_PTS, closed="both")],
-        "metric": [StrOptions({*METRICS, *_ALIASES, "minkowski"})],
+        "metric": [METRIC_OPTIONS],
         "metric_params": [dict, None],
         "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
         "leaf_size": [Interval(Integral, 1, None, closed="left")],
@@ -88,9 +82,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> "DBSCAN":
         self._validate_params()
         rows = validate_data(self, X, dtype=np.float64, ensure_all_finite=False)
-        if len(rows) > MAX_POINTS:
-            raise InputError(f"One machine takes {MAX_POINTS:,} rows at most. Use slabscan.dbscan.")
-        space, coordinates = self._space(rows)
+        space, coordinates = space_for(self, rows, self.p)
         usable = space.usable(coordinates)
         if usable is not None and np.isnan(rows).any():
             raise InputError("Input X contains NaN. Drop or fill those rows first.")
@@ -126,26 +118,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
             min_pts,
             space.norm,
             weights,
-            threads=effective_n_jobs(self.n_jobs)
-            if coordinates.size > LEAST_VALUES_FOR_THREADS
-            else 1,
+            threads=threads_for(coordinates, self.n_jobs),
         )
         clusters = cluster_slab(slab, KERNELS["exact"])
         return clusters.labels, clusters.is_core
-
-    def _space(self, rows: NDArray) -> tuple[Space, NDArray]:
-        metric = _ALIASES.get(self.metric, self.metric)
-        parameters = {"p": self.p or 2, **(self.metric_params or {})}
-        if metric == "minkowski":
-            metric = _MINKOWSKI.get(parameters["p"], metric)
-        if metric == "minkowski" or len(parameters) > 1:
-            raise InputError("Of the Minkowski metrics, only plain p = 1, 2 and inf are supported.")
-        names = tuple(map(str, getattr(self, "feature_names_in_", range(rows.shape[1]))))
-        if metric != "haversine":
-            return Space(metric, names), rows
-        if rows.shape[1] != 2 or np.abs(rows[:, 0]).max() > np.pi / 2:
-            raise InputError(
-                "As in scikit-learn, haversine takes two columns, latitude then longitude, in "
-                "radians. Use np.radians(X), and divide Eps in metres by 6_371_008.8."
-            )
-        return Space(metric, names, radius=1), np.degrees(rows)

@@ -1,0 +1,1 @@
+"""HDBSCAN: core distances, a spanning forest, the condensed tree, and the choice of clusters."""
