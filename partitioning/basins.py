@@ -12,6 +12,7 @@ NEIGHBOURS = 12
 PROMINENCE = 1.7
 # The quantile of its k-distances that stands for a basin.
 TYPICAL = 0.25
+LEAST_CLUSTER_SHARE = 0.01
 
 
 def basin_levels(
@@ -48,3 +49,28 @@ def _peaks(log_distances: NDArray[np.float64], neighbours: NDArray[np.intp]) -> 
                 parents[peak] = min(peaks)
         parents[probe] = peaks[0] if peaks else probe
     return np.array([peak_of(rank) for rank in ranks])
+
+
+def joins_clusters(
+    probes: NDArray[np.float64], k_distances: NDArray[np.float64], eps: float, wider: float
+) -> bool:
+    """Whether the wider Eps seems to join two clusters that are apart at the other."""
+    from scipy.sparse import coo_matrix
+    from scipy.sparse.csgraph import connected_components
+    from scipy.spatial import KDTree
+
+    gaps, neighbours = KDTree(probes).query(probes, range(1, min(NEIGHBOURS, len(probes)) + 1))
+    # The data is denser than the probes, by as much as its k-distances are shorter.
+    gaps *= (k_distances / np.maximum(gaps[:, -1], k_distances))[:, None]
+    lengths = np.maximum(gaps, np.maximum(k_distances[:, None], k_distances[neighbours]))
+
+    def clusters_at(limit: float) -> NDArray[np.integer]:
+        ones, ranks = np.nonzero(lengths <= limit)
+        links = coo_matrix(
+            (np.ones(len(ones)), (ones, neighbours[ones, ranks])), (len(probes),) * 2
+        )
+        return connected_components(links, directed=False)[1]
+
+    _, members, sizes = np.unique(clusters_at(eps), return_index=True, return_counts=True)
+    large = members[sizes >= max(NEIGHBOURS, LEAST_CLUSTER_SHARE * len(probes))]
+    return len(set(clusters_at(wider)[large])) < len(large)

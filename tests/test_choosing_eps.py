@@ -62,6 +62,18 @@ def test_per_slab_serves_three_densities_that_no_one_eps_does(order):
         assert np.mean(labels[(regions == region) & (truth >= 0)] < 0) <= 0.1
 
 
+@pytest.mark.parametrize("noise", [0, 0.02, 0.05, 0.1])
+def test_per_slab_with_any_share_of_noise(noise):
+    points, truth, _ = three_densities(11, (7000, 900, 4000), (2, 9, 50), (2, 0, 1), noise)
+    assert ari(truth, per_slab(points, 10)) >= 0.9
+
+
+def test_per_slab_does_not_join_clusters_that_nearly_touch(labelled):
+    points, truth = labelled("chameleon_t4_8k")
+    labels = per_slab(np.vstack([points, points * 20 + [2000, 0]]), 5)
+    assert min(ari(truth, half) for half in np.split(labels, 2)) >= 0.9
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_per_slab_on_one_density_is_close_to_auto(seed):
     points = blobs_in_noise(seed, 8000)

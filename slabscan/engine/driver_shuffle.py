@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Generic
+from typing import Any, Generic
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
@@ -26,9 +26,9 @@ class DriverStage:
         return self, self.collect(kind)
 
     def then(
-        self, kind: type[Report], task: Callable[[Iterator[Report]], Iterable[object]]
+        self, kinds: tuple[type, ...], task: Callable[[Iterator[Any]], Iterable[object]]
     ) -> "DriverStage":
-        return DriverStage(list(task(iter(self.collect(kind)))))
+        return DriverStage(list(task(each for each in self.records if isinstance(each, kinds))))
 
     def shuffle(self, kind: type[Record]) -> "DriverShuffle[Record]":
         return DriverShuffle(self.collect(kind))

@@ -6,7 +6,7 @@ the tasks on the executors, and `driver_shuffle.py` runs the same tasks in this 
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
@@ -45,9 +45,9 @@ class Stage(Protocol):
         """
 
     def then(
-        self, kind: type[Report], task: Callable[[Iterator[Report]], Iterable[object]]
+        self, kinds: tuple[type, ...], task: Callable[[Iterator[Any]], Iterable[object]]
     ) -> "Stage":
-        """Give the records of this class to another task, in the partitions where they are."""
+        """Give the records of these classes to another task, where they are and in their order."""
 
     def shuffle(self, kind: type[Record]) -> "Shuffle[Record]":
         """The records of this class, on their way to the partitions that they name."""

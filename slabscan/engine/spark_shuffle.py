@@ -44,22 +44,23 @@ class SparkStage:
         return SparkStage(rows, checksums), reports
 
     def then(
-        self, kind: type[Report], task: Callable[[Iterator[Report]], Iterable[object]]
+        self, kinds: tuple[type, ...], task: Callable[[Iterator[Any]], Iterable[object]]
     ) -> "SparkStage":
-        return self.on_rows(self._rows_of(kind).select("body"), partial(_on_records, task))
+        return self.on_rows(self._rows_of(*kinds).select("body"), partial(_on_records, task))
 
     def shuffle(self, kind: type[Record]) -> "SparkShuffle[Record]":
         return SparkShuffle(self._rows_of(kind).select("address", "body"))
 
-    def _rows_of(self, kind: type) -> DataFrame:
+    def _rows_of(self, *kinds: type) -> DataFrame:
+        names = ", ".join(f"'{kind.__name__}'" for kind in kinds)
         if self.checksums is None:
             # Failures go along with every kind of record, and so reach the driver.
-            return self.rows.where(f"kind IN ('{kind.__name__}', '{_FAILURE}')")
+            return self.rows.where(f"kind IN ({names}, '{_FAILURE}')")
         # The check fails the task that reads the partition, so none of its records is ever used.
         # The first run had no failure, so a failure now also means that the input has changed.
         return self.rows.where(
             f"CASE WHEN kind = '{_FAILURE}' OR {_checksum_differs(self.checksums)} "
-            f"THEN raise_error('{CHANGED_INPUT}') ELSE kind = '{kind.__name__}' END"
+            f"THEN raise_error('{CHANGED_INPUT}') ELSE kind IN ({names}) END"
         )
 
 

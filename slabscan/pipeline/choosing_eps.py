@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..local_clustering.eps.knee import suggest_eps
-from ..partitioning.density import DensityMap
+from ..partitioning.basins import joins_clusters
+from ..partitioning.density import MOST_AXES, DensityMap
 from ..partitioning.plan import Leaf, Node, Plan, with_leaves
 from ..space import Space
 from .curve import Curve
 
 LEAST_PROBES_PER_SLAB = 10
+WIDENINGS = (1.6, 1.4, 1.2)
 
 
 def auto_eps(k_distances: NDArray[np.float64], space: Space) -> float:
@@ -32,15 +34,35 @@ def auto_eps(k_distances: NDArray[np.float64], space: Space) -> float:
 def density_regions(curve: Curve, space: Space, min_pts: int) -> Node:
     axes = range(space.group_axes, len(space.axis_names))
     least = max(3 * LEAST_PROBES_PER_SLAB, min(4 * min_pts, len(curve.probes) // 100))
-    return DensityMap(
-        curve.probes, curve.distances, axes, least, partial(auto_eps, space=space)
-    ).regions()
+    choose_eps = partial(auto_eps, space=space)
+    regions = DensityMap(curve.probes, curve.distances, axes, least, choose_eps).regions()
+    return (
+        regions
+        if isinstance(regions, Leaf)
+        else with_own_eps(regions, curve, space, regions.largest_eps)
+    )
 
 
 def with_own_eps(regions: Node, curve: Curve, space: Space, fallback: float) -> Node:
     owners = Plan(regions).owners(curve.probes)
-    curves = (curve.distances[owners == slab] for slab in range(regions.slab_count))
+    curves = (
+        Curve(curve.probes[owners == n], curve.distances[owners == n])
+        for n in range(regions.slab_count)
+    )
     each = (
-        auto_eps(own, space) if len(own) >= LEAST_PROBES_PER_SLAB else fallback for own in curves
+        _generous_eps(own, space) if len(own.probes) >= LEAST_PROBES_PER_SLAB else fallback
+        for own in curves
     )
     return with_leaves(regions, map(Leaf, each))
+
+
+def _generous_eps(curve: Curve, space: Space) -> float:
+    """The knee leaves the edges of the clusters out, so Eps grows while that joins none of them."""
+    probes = curve.probes[:, np.argsort(-curve.probes.std(axis=0), kind="stable")[:MOST_AXES]]
+    knee = suggest_eps(curve.distances)
+    safe = (
+        factor
+        for factor in WIDENINGS
+        if not joins_clusters(probes, curve.distances, knee, knee * factor)
+    )
+    return auto_eps(curve.distances * next(safe, 1), space)

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from ..engine.resources import task_threads
 from ..engine.shuffle import Checksum
 from ..local_clustering.hierarchy.forest import Linking
-from ..local_clustering.hierarchy.spanning import Links
+from ..local_clustering.hierarchy.skeleton import Anchors, Skeleton, contract
+from ..points.batch import PointBatch
 from ..points.fingerprints import fingerprints_of
 from ..rows.labels import LabelPartitioner
 from ..settings import Settings
@@ -25,22 +26,24 @@ from .ship import OVERLAP
 from .slab_task import SlabCounts, SlabPoints, SlabReport, SlabTask
 from .totals import Totals
 
+_VALUES_PER_RECORD = 1 << 16
+
 
 class SlabForest(NamedTuple):
-    slab: int
-    links: Links
-    points: NDArray[np.float64]  # distinct and embedded; those of the overlap have no links
-    shared: NDArray[np.intp]  # the points that it owns and other slabs see too
-    old_ids: NDArray[np.int32] | None  # by point: what an earlier model predicts
-    # By owned point as it was shipped.
-    places: NDArray[np.int32]  # among the distinct points
-    keys: NDArray[np.int32]
-    fingerprints: NDArray[np.int64]
-    rows: NDArray[np.int32]
+    """Shrunk as far as it can be while any shared point may turn out to be a terminal."""
 
-    @property
-    def copies(self) -> NDArray[np.float64]:
-        return np.bincount(self.places, self.rows, len(self.points)).astype(float, copy=False)
+    slab: int
+    skeleton: Skeleton
+    shared: NDArray[np.float64]  # the first vertices, embedded
+    groups: NDArray[np.float64]  # by vertex
+
+
+class AnchoredPoints(NamedTuple):
+    """Some of a slab's own points. They follow its `SlabForest`."""
+
+    batch: PointBatch
+    anchors: Anchors
+    old_ids: NDArray[np.int32] | None  # what an earlier model predicts
 
 
 class ForestDetails(NamedTuple):
@@ -73,18 +76,17 @@ class ForestTask(SlabTask):
     def process(self, slab: SlabPoints) -> Iterator[object]:
         started, threads = time.perf_counter(), task_threads(self.threads)
         firsts, places = _distinct_in_fixed_order(slab.points)
-        copies, is_owned = np.bincount(places, slab.batch.rows_per_point), slab.roles != OVERLAP
+        copies = np.bincount(places, slab.batch.rows_per_point).astype(float, copy=False)
+        is_owned = slab.roles != OVERLAP
         forest = self.linking.forest(
             slab.points.take(firsts, axis=0), copies, threads, is_owned[firsts]
         )
         firsts, positions = firsts.take(forest.rows), np.empty(len(firsts), np.int32)
         positions[forest.rows] = np.arange(len(firsts))
-        points, roles, owned = (
-            slab.points.take(firsts, axis=0),
-            slab.roles[firsts],
-            np.flatnonzero(is_owned),
-        )
-        ends, lengths = self._crossing_links(points[roles != 0], forest.cores[roles != 0])
+        roles, size = slab.roles.take(firsts), self.linking.min_size
+        strip, shared = np.flatnonzero(roles != 0), np.flatnonzero(roles > 0)
+        ends, lengths = self._crossing_links(slab.points[firsts[strip]], forest.cores[strip])
+        skeleton, anchors = contract(copies.take(forest.rows), forest.links, shared, size)
         counts = SlabCounts.of(slab, time.perf_counter() - started)
 
         checksum, overlap_checksum = slab.checksums(np.zeros(len(places), np.int32))
@@ -93,17 +95,17 @@ class ForestTask(SlabTask):
         yield SlabReport(
             slab.number, totals, overlap_checksum, ForestDetails(ends, lengths, counts)
         )
-        yield SlabForest(
-            slab=slab.number,
-            links=forest.links,
-            points=points,
-            shared=np.flatnonzero(roles > 0),
-            old_ids=self._old_ids(slab, firsts, threads),
-            places=positions.take(places.take(owned)),
-            keys=slab.batch.keys.take(owned),
-            fingerprints=slab.fingerprints.take(owned),
-            rows=slab.batch.rows_per_point.take(owned).astype(np.int32),
-        )
+        groups = slab.points[firsts[skeleton.points], : self.space.group_axes]
+        yield SlabForest(slab.number, skeleton, slab.points[firsts[shared]], groups)
+        owned, old_ids = np.flatnonzero(is_owned), self._old_ids(slab, threads)
+        for some in np.array_split(
+            owned, len(owned) * slab.points.shape[1] // _VALUES_PER_RECORD + 1
+        ):
+            at = positions.take(places.take(some))
+            theirs = Anchors(anchors.vertices.take(at), anchors.lengths.take(at))
+            yield AnchoredPoints(
+                slab.batch.take(some), theirs, None if old_ids is None else old_ids[some]
+            )
 
     def _crossing_links(self, points: NDArray, cores: NDArray) -> tuple[NDArray, NDArray]:
         if not len(points):
@@ -111,10 +113,10 @@ class ForestTask(SlabTask):
         links = self.linking.links_between(points, cores, self.plan.owners(points))
         return points[links.ends], links.lengths
 
-    def _old_ids(self, slab: SlabPoints, firsts: NDArray, threads: int) -> NDArray[np.int32] | None:
+    def _old_ids(self, slab: SlabPoints, threads: int) -> NDArray[np.int32] | None:
         if self.previous is None:
             return None
-        points = self.previous.space.embed(slab.batch.coordinates.take(firsts, axis=0))
+        points = self.previous.space.embed(slab.batch.coordinates)
         return self.previous.clusters(points, slab.model, threads)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +20,11 @@ from ..local_clustering.hierarchy.condensed import (
 from ..local_clustering.hierarchy.skeleton import Anchors, Skeleton, contract
 from ..local_clustering.hierarchy.spanning import Links
 from ..partitioning.plan import Plan
-from .forest import ForestTask, SlabForest
+from ..points.batch import concatenate
+from .forest import AnchoredPoints, ForestTask, SlabForest
 from .slab_task import SlabReport
+
+_RECORDS_AT_ONCE = 16
 
 
 class SlabSkeleton(NamedTuple):
@@ -32,18 +35,18 @@ class SlabSkeleton(NamedTuple):
 
 @dataclass(frozen=True)
 class Contraction:
-    """It is repeated in each step, which is quicker than keeping its result."""
+    """Shrinks a slab's forest further, once its terminals are known. Each step repeats it."""
 
     min_size: int
     terminals: dict[int, NDArray[np.float64]]  # by slab: its ends of the links between slabs
 
     def of(self, forest: SlabForest) -> tuple[Skeleton, Anchors]:
-        shared, wanted = forest.points[forest.shared], self.terminals.get(forest.slab)
+        shared, wanted = forest.shared, self.terminals.get(forest.slab)
         places = distinct_rows(np.concatenate([shared, shared[:0] if wanted is None else wanted]))[
             1
         ]
-        terminals = forest.shared[places[len(shared) :]]
-        return contract(forest.copies, forest.links, terminals, self.min_size)
+        weights, _, links = forest.skeleton
+        return contract(weights, links, places[len(shared) :], self.min_size)
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,34 @@ class Hierarchy:
     tree: CondensedTree
     vertices: dict[int, Entries]  # by slab
 
-    def entries_of(self, forest: SlabForest) -> Entries:
-        return entries_of(self.tree, self.vertices[forest.slab], self.contraction.of(forest)[1])
+    def placed(
+        self, records: Iterator[SlabForest | AnchoredPoints]
+    ) -> Iterator[tuple[AnchoredPoints, Entries]]:
+        """The points in large batches, each with its place in the condensed tree."""
+        waiting, vertices = list[AnchoredPoints](), None
+        for record in chain(records, [None]):
+            if isinstance(record, AnchoredPoints):
+                waiting.append(record)
+            if (
+                vertices
+                and waiting
+                and (not isinstance(record, AnchoredPoints) or len(waiting) == _RECORDS_AT_ONCE)
+            ):
+                points = _concatenate(waiting)
+                yield points, entries_of(self.tree, vertices, points.anchors)
+                waiting = []
+            if isinstance(record, SlabForest):
+                vertices = entries_of(
+                    self.tree, self.vertices[record.slab], self.contraction.of(record)[1]
+                )
+
+
+def _concatenate(parts: list[AnchoredPoints]) -> AnchoredPoints:
+    batches, anchors, old_ids = zip(*parts, strict=True)
+    joined = Anchors(*map(np.concatenate, zip(*anchors, strict=True)))
+    return AnchoredPoints(
+        concatenate(batches), joined, None if old_ids[0] is None else np.concatenate(old_ids)
+    )
 
 
 def build_hierarchy(
@@ -72,9 +101,7 @@ def build_hierarchy(
     points = {slab: ends[firsts[theirs]] for slab, theirs in terminals.items()}
     contraction = Contraction(task.linking.min_size, points)
 
-    skeletons = forests.then(SlabForest, partial(_skeletons, contraction, group_axes)).collect(
-        SlabSkeleton
-    )
+    skeletons = forests.then((SlabForest,), partial(_skeletons, contraction)).collect(SlabSkeleton)
     starts = np.cumsum([0, *(len(each.groups) for each in skeletons)])
     terminal_vertices = np.empty(len(firsts), np.int32)
     for each, start in zip(skeletons, starts, strict=False):
@@ -96,12 +123,10 @@ def build_hierarchy(
     return Hierarchy(contraction, tree, vertices)
 
 
-def _skeletons(
-    contraction: Contraction, group_axes: int, forests: Iterator[SlabForest]
-) -> Iterator[SlabSkeleton]:
+def _skeletons(contraction: Contraction, forests: Iterator[SlabForest]) -> Iterator[SlabSkeleton]:
     for forest in forests:
         skeleton, _ = contraction.of(forest)
-        yield SlabSkeleton(forest.slab, skeleton, forest.points[skeleton.points, :group_axes])
+        yield SlabSkeleton(forest.slab, skeleton, forest.groups[skeleton.points])
 
 
 def _joined(skeletons: list[SlabSkeleton], starts: NDArray, crossing: Links) -> Skeleton:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,12 +21,16 @@ from ..local_clustering.hierarchy.selection import (
     tally,
 )
 from ..merge.ids import Overlaps
+from ..points.fingerprints import fingerprints_of
 from ..rows.labels import PROBABILITY_UNITS, LabelPartitioner, Labels, encode
-from .forest import ForestTask, SlabForest
+from ..space import Space
+from .forest import AnchoredPoints, ForestTask, SlabForest
 from .hierarchy import Hierarchy
 from .number import Clusters, give_ids
 from .slab_task import SlabReport
 from .totals import Totals, totals_by_cluster
+
+_KINDS = (SlabForest, AnchoredPoints)
 
 
 class SlabTallies(NamedTuple):
@@ -49,21 +53,28 @@ def choose_clusters(
     next_id: int,
 ) -> tuple[Shuffle[Labels], Clusters]:
     tree, axes = hierarchy.tree, len(task.space.axis_names)
-    parts = forests.then(SlabForest, partial(_tallies, hierarchy)).collect(SlabTallies)
-    tallies, checksums = _added_up(parts, len(tree.parents))
+    parts = forests.then(_KINDS, partial(_tallies, hierarchy, task.space)).collect(SlabTallies)
+    nothing = SlabTallies(
+        np.empty(0, np.intp),
+        Tallies(*np.empty((3, 0))),
+        np.empty((0, axes)),
+        np.empty(0, np.int64),
+        None,
+    )
+    count = len(tree.parents)
+    holders, theirs, candidates, checksums, pairs = _combined([nothing, *parts], count)
+    tallies = Tallies(*(_by_cluster(values, holders, count) for values in theirs))
     chosen = select(tree, tallies, selection)
 
-    holders = np.concatenate([np.empty(0, np.intp), *(each.clusters for each in parts)])
-    candidates = np.concatenate([np.empty((0, axes)), *(each.smallest for each in parts)])
     firsts = in_order(chosen[holders], candidates)
     clusters, smallest = chosen[holders[firsts]], candidates[firsts]
     numbers = spread_down(chosen, clusters, np.arange(len(clusters)))[:-1]
-    overlaps = _overlaps(parts, numbers) if task.previous else None
+    overlaps = _of_chosen(pairs, numbers) if task.previous else None
     ids, carried = give_ids(smallest[:, : task.space.group_axes], overlaps, next_id)
 
     is_member = numbers != NONE
     sizes = np.bincount(numbers[is_member], tallies.sizes[is_member], len(ids)).astype(np.int64)
-    rows, checksum = int(sizes.sum()), int(checksums[is_member].sum())
+    rows, checksum = int(sizes.sum()), int(checksums[is_member[holders]].sum())
     totals = Totals.sum(
         [Totals(0, 0, rows, rows, checksum, checksum), *(each.totals for each in slabs)]
     )
@@ -80,41 +91,54 @@ def choose_clusters(
     label = partial(
         _labels, hierarchy, chosen, spread_down(chosen, clusters, ids), task.partitioner
     )
-    return forests.then(SlabForest, label).shuffle(Labels), found
+    return forests.then(_KINDS, label).shuffle(Labels), found
 
 
-def _tallies(hierarchy: Hierarchy, forests: Iterator[SlabForest]) -> Iterator[SlabTallies]:
-    for forest in forests:
-        entries, copies = hierarchy.entries_of(forest), forest.copies
-        tallies, smallest = tally(hierarchy.tree, entries, copies, forest.points)
-        codes = encode(entries.clusters.take(forest.places), is_core=False)
-        totals = totals_by_cluster(
-            forest.fingerprints, codes, forest.rows.astype(float), len(smallest)
-        )
+def _tallies(hierarchy: Hierarchy, space: Space, records: Iterator[Any]) -> Iterator[SlabTallies]:
+    tree, parts = hierarchy.tree, []
+    for (batch, _, old_ids), entries in hierarchy.placed(records):
+        points, rows = space.embed(batch.coordinates), batch.rows_per_point
+        tallies, smallest = tally(tree, entries, rows, points)
+        codes = encode(entries.clusters, is_core=False)
+        totals = totals_by_cluster(fingerprints_of(batch.coordinates), codes, rows, len(smallest))
         overlaps, clusters = None, np.flatnonzero(smallest != NONE)
-        if forest.old_ids is not None:
-            known = (entries.clusters != NONE) & (forest.old_ids >= 0)
-            overlaps = Overlaps(
-                entries.clusters[known], forest.old_ids[known], copies[known]
-            ).summed()
+        if old_ids is not None:
+            known = (entries.clusters != NONE) & (old_ids >= 0)
+            overlaps = Overlaps(entries.clusters[known], old_ids[known], rows[known]).summed()
         theirs = Tallies(*(values[clusters] for values in tallies))
-        yield SlabTallies(
-            clusters, theirs, forest.points[smallest[clusters]], totals[clusters, 2], overlaps
+        parts.append(
+            SlabTallies(clusters, theirs, points[smallest[clusters]], totals[clusters, 2], overlaps)
         )
+    if parts:
+        yield _combined(parts, len(tree.parents))
 
 
-def _added_up(parts: list[SlabTallies], count: int) -> tuple[Tallies, NDArray[np.int64]]:
+def _combined(parts: list[SlabTallies], count: int) -> SlabTallies:
+    """Each cluster once, in the order of its smallest point."""
     total, checksums = Tallies(*np.zeros((3, count))), np.zeros(count, np.int64)
     for clusters, tallies, _, theirs, _ in parts:
         total.sizes[clusters] += tallies.sizes
         total.stabilities[clusters] += tallies.stabilities
         total.longest[clusters] = np.maximum(total.longest[clusters], tallies.longest)
         checksums[clusters] += theirs
-    return total, checksums
+    clusters = np.concatenate([each.clusters for each in parts])
+    smallest = np.concatenate([each.smallest for each in parts])
+    firsts = in_order(clusters, smallest)
+    pairs = [each.overlaps for each in parts if each.overlaps]
+    overlaps = Overlaps(*np.hstack(pairs)).summed() if pairs else None
+    clusters = clusters[firsts]
+    tallies = Tallies(*(values[clusters] for values in total))
+    return SlabTallies(clusters, tallies, smallest[firsts], checksums[clusters], overlaps)
 
 
-def _overlaps(parts: list[SlabTallies], numbers: NDArray[np.intp]) -> Overlaps:
-    pairs = np.hstack([np.empty((3, 0), np.int64), *(np.array(each.overlaps) for each in parts)])
+def _by_cluster(values: NDArray, clusters: NDArray[np.intp], count: int) -> NDArray:
+    spread = np.zeros(count, values.dtype)
+    spread[clusters] = values
+    return spread
+
+
+def _of_chosen(overlaps: Overlaps | None, numbers: NDArray[np.intp]) -> Overlaps:
+    pairs = np.array(overlaps or ([], [], []), np.int64)
     pairs[0] = numbers[pairs[0]]
     return Overlaps(*pairs[:, pairs[0] != NONE])
 
@@ -124,13 +148,10 @@ def _labels(
     chosen: NDArray,
     ids: NDArray,
     partitioner: LabelPartitioner,
-    forests: Iterator[SlabForest],
+    records: Iterator[Any],
 ) -> Iterator[Labels]:
-    for forest in forests:
-        entries = hierarchy.entries_of(forest)
-        codes = np.empty((len(forest.points), 2), np.int32)
+    for (batch, *_), entries in hierarchy.placed(records):
+        codes = np.empty((batch.size, 2), np.int32)
         codes[:, 0] = encode(ids, is_core=False).take(entries.clusters)
         codes[:, 1] = np.rint(probabilities(hierarchy.tree, chosen, entries) * PROBABILITY_UNITS)
-        yield from partitioner.split(
-            forest.keys, forest.fingerprints, codes.take(forest.places, axis=0)
-        )
+        yield from partitioner.split(batch.keys, fingerprints_of(batch.coordinates), codes)
