@@ -5,16 +5,14 @@ import os
 import numpy as np
 
 from .inputs import REAL_FILES, SHAPES, embeddings, eps_for, generate, real_points
-from .measuring import SEED, WORK, geometric_mean, heading, row, run_child
+from .measuring import SEED, TOO_SLOW, WORK, geometric_mean, heading, rounded_down, row
+from .one_library import measure
+from .sentences import sentence_embeddings
 
 PEERS = ("dbscan", "scikit-learn", "intelex", "mlpack")
 LIMIT_SECONDS = float(os.environ.get("SLABSCAN_BENCHMARK_LIMIT", "20"))
-START_SECONDS = 3
-
-
-def measure(library, eps, min_pts, metric, seconds):
-    arguments = (library, WORK / "points.npy", eps, min_pts, metric, WORK / f"{library}.npz")
-    return run_child("benchmarks.one_library", *arguments, seconds=seconds)
+# The first peer may always take this many times as long as slabscan.
+BOUND = 16
 
 
 def disagreement(library):
@@ -32,45 +30,43 @@ def disagreement(library):
 
 
 def compare(name, points, eps, min_pts, metric="euclidean", peers=PEERS, always=()):
-    """Prints a row. A peer is stopped once it cannot be the fastest, unless `always` wanted."""
+    """Prints a row, and returns the speed-up and whether that is only a lower bound.
+
+    A peer is stopped once it cannot be the fastest, unless it is `always` wanted.
+    """
     np.save(WORK / "points.npy", points)
-    ours = measure("slabscan", eps, min_pts, metric, 10 * LIMIT_SECONDS)
-    cells, finished, fastest = [], {}, LIMIT_SECONDS
+    settings = eps, min_pts, metric
+    ours = measure("dbscan", "slabscan", settings, 10 * LIMIT_SECONDS)
+    cells, finished, fastest = [], {}, max(LIMIT_SECONDS, BOUND * ours["seconds"])
     for peer in peers:
-        allowed = LIMIT_SECONDS if peer in always else min(LIMIT_SECONDS, fastest)
-        found = measure(peer, eps, min_pts, metric, allowed + START_SECONDS)
+        allowed = max(LIMIT_SECONDS, fastest) if peer in always else fastest
+        found = measure("dbscan", peer, settings, allowed)
         if isinstance(found, str):
-            cells.append(found)
+            cells.append(f"over {rounded_down(allowed)} s" if found == TOO_SLOW else found)
             continue
         finished[peer], fastest = found, min(fastest, found["seconds"])
-        differences = disagreement(peer)
-        cells.append(
-            f"{found['seconds']:.3g} s, {found['added'] >> 20} MB"
-            + f", {differences} differ" * bool(differences)
-        )
+        differences = found["has_labels"] and disagreement(peer)
+        cells.append(describe(found) + f", {differences} differ" * bool(differences))
     ratio = fastest / ours["seconds"]
-    memory = f"{ours['added'] / finished['dbscan']['added']:.2f}" if "dbscan" in finished else ""
-    speed = f"{ratio:.1f}" if finished else f"over {ratio:.0f}"
-    row(
-        name,
-        f"{eps:g}",
-        min_pts,
-        f"{ours['seconds']:.3g} s, {ours['added'] >> 20} MB",
-        *cells,
-        speed,
-        memory,
-    )
-    return ratio
+    speed = f"{ratio:.1f}" if finished else f"over {rounded_down(ratio)}"
+    row(name, f"{eps:g}", min_pts, describe(ours), *cells, speed)
+    return ratio, not finished
+
+
+def describe(found):
+    return f"{found['seconds']:.3g} s, {found['added'] >> 20} MB"
 
 
 def table(title, peers):
-    heading(title, "Input", "Eps", "MinPts", "slabscan", *peers, "Speed-up", "Memory to dbscan's")
+    heading(title, "Input", "Eps", "MinPts", "slabscan", *peers, "Speed-up")
 
 
-def close(ratios):
+def close(results):
+    """Lower bounds are left out of the mean."""
+    ratios = [ratio for ratio, is_bound in results if not is_bound]
     print(
-        f"\nSpeed-up over the fastest peer: {geometric_mean(ratios):.1f} in the geometric mean, "
-        f"{min(ratios):.1f} at least."
+        f"\nSpeed-up on the {len(ratios)} inputs on which a peer finished: "
+        f"{rounded_down(geometric_mean(ratios))} in the geometric mean, {rounded_down(min(ratios))} at least."
     )
 
 
@@ -100,38 +96,22 @@ def sweeps():
         ratios += [
             compare(f"1,000,000, {dimensions}-D", points, *each, peers=peers) for each in settings
         ]
-    for count, dimensions in [
-        (10**4, 2),
-        (10**5, 2),
-        (2 * 10**7, 2),
-        (10**4, 3),
-        (10**5, 12),
-        (10**5, 20),
-    ]:
+    for count, dimensions in [(10**4, 2), (10**5, 2), (2 * 10**7, 2), (10**4, 3)]:
         points = generate("variable-density", count, dimensions, SEED + 2)
         ratios.append(
-            compare(
-                f"{count:,}, {dimensions}-D" + ", against scikit-learn" * (dimensions >= 8),
-                points,
-                eps_for(points, 10),
-                10,
-                peers=peers if dimensions < 8 else ("scikit-learn",),
-            )
+            compare(f"{count:,}, {dimensions}-D", points, eps_for(points, 10), 10, peers=peers)
         )
     close(ratios)
 
 
 def many_dimensions():
-    peers, ratios = ("intelex", "scikit-learn"), []
-    table("Embeddings", peers)
-    for count, dimensions, metric, eps in [
-        (50_000, 64, "euclidean", 0.5),
-        (50_000, 384, "euclidean", 0.5),
-        (50_000, 384, "euclidean", 1.0),
-        (50_000, 768, "cosine", 0.1),
-        (200_000, 64, "cosine", 0.1),
-        (200_000, 768, "euclidean", 0.5),
+    peers, ratios = ("faiss", "scikit-learn"), []
+    table("Embeddings, by cosine", peers)
+    sentences = sentence_embeddings(50_000)
+    for name, points, eps in [
+        *(("sentences", sentences, eps) for eps in (0.05, 0.15, 0.3)),
+        ("generated", embeddings(50_000, 768, SEED), 0.1),
     ]:
-        points = embeddings(count, dimensions, SEED)
-        ratios.append(compare(f"{count:,} x {dimensions}, {metric}", points, eps, 5, metric, peers))
+        name = f"{name}, {len(points):,} x {points.shape[1]}, {points.nbytes >> 20} MB"
+        ratios.append(compare(name, points, eps, 5, "cosine", peers))
     close(ratios)

@@ -1,7 +1,9 @@
 """What the suites share: child processes with limits, and tables in Markdown."""
 
 import json
+import math
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -19,12 +21,16 @@ WORK = Path(
 )
 SEED = int(os.environ.get("SLABSCAN_BENCHMARK_SEED", "2027"))
 THREADS = 2
+# A child's own timer has stopped the call that it was timing.
+TOO_SLOW = "too slow"
 
 
 def child_environment(**more):
     """Every library gets the same threads, and BLAS its own choice of code for this processor."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
-    threads = dict.fromkeys(["OMP_NUM_THREADS", "PARLAY_NUM_THREADS"], str(THREADS))
+    threads = dict.fromkeys(
+        ["OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "PARLAY_NUM_THREADS"], str(THREADS)
+    )
     return {**kept, **threads, "SPARK_LOCAL_IP": "127.0.0.1", "PYTHONPATH": str(ROOT), **more}
 
 
@@ -40,6 +46,8 @@ def run_child(module, *arguments, seconds, python=sys.executable, cwd=None, **va
     while True:
         with suppress(subprocess.TimeoutExpired):
             printed = child.communicate(timeout=0.2)[0]
+            if child.returncode == -signal.SIGALRM:
+                return TOO_SLOW
             return json.loads(printed.splitlines()[-1]) if child.returncode == 0 else "crashed"
         is_late = time.monotonic() > deadline
         if is_late or resident_bytes(child) > memory:
@@ -47,7 +55,7 @@ def run_child(module, *arguments, seconds, python=sys.executable, cwd=None, **va
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
             child.communicate()
-            return f"over {seconds:.0f} s" if is_late else "out of memory"
+            return "did not finish" if is_late else "out of memory"
 
 
 def resident_bytes(top):
@@ -80,6 +88,12 @@ def timed(work):
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
+
+
+def rounded_down(value):
+    """To two digits, for a lower bound."""
+    unit = 10 ** (math.floor(math.log10(value)) - 1)
+    return f"{math.floor(value / unit) * unit:g}"
 
 
 def geometric_mean(values):

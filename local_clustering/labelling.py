@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from .choice import quicker_search
 from .index.borders import NOWHERE, Nearest
 from .index.contacts import find_contacts
 from .index.nearest import find_nearest
@@ -11,20 +12,21 @@ from .index.tree import SHARED_NODE
 from .machine.compiled import compiled
 from .machine.threads import in_shares
 from .numbering import LocalNumbering, number_components
-from .pairs.kernel import connect_by_pairs
-from .pairs.products import suits_products
+from .pairs.kernel import Connected, connect_by_pairs
 from .slab import NOISE, Borders, Kernel, LocalClusters, Slab
 
 
 def cluster_slab(slab: Slab, kernel: Kernel) -> LocalClusters:
-    if kernel.is_exact and suits_products(slab.points, slab.group_axes, slab.norm):
-        return _cluster_by_pairs(slab)
+    if kernel.is_exact and (search := quicker_search(slab)):
+        connected = connect_by_pairs(slab, search)
+        del search  # and with it the projected points
+        return label_pairs(slab, connected)
     return _cluster_by_tree(slab, kernel)
 
 
 def _cluster_by_tree(slab: Slab, kernel: Kernel) -> LocalClusters:
     tree, cores = slab.tree, kernel.connect(slab)
-    numbering = number_components(tree.columns, cores.is_core, cores.parents)
+    numbering = number_components(tree.columns.T, cores.is_core, cores.parents)
     search = RangeSearch(
         queries=masks_of(tree, ~cores.is_core),
         targets=masks_of(tree, cores.accepts_borders),
@@ -40,11 +42,11 @@ def _cluster_by_tree(slab: Slab, kernel: Kernel) -> LocalClusters:
     return _label(tree.rows, numbering, nearest, contacts, cores.queries, slab.threads)
 
 
-def _cluster_by_pairs(slab: Slab) -> LocalClusters:
-    graph, nearest, (points, cores) = connect_by_pairs(slab)
-    numbering = number_components(graph.points.T, graph.is_core, graph.parents)
-    contacts = np.column_stack([points, numbering.components[cores]])
-    rows = np.arange(len(graph.points), dtype=np.uint32)
+def label_pairs(slab: Slab, connected: Connected) -> LocalClusters:
+    graph, nearest, pairs = connected
+    numbering = number_components(slab.vectors, graph.is_core, graph.parents)
+    contacts = np.column_stack([pairs[:, 0], numbering.components[pairs[:, 1]]])
+    rows = np.arange(len(slab.points), dtype=np.uint32)
     return _label(rows, numbering, nearest, contacts, queries=0, threads=slab.threads)
 
 
@@ -58,7 +60,7 @@ def _label(
 ) -> LocalClusters:
     """From positions and components to rows and cluster numbers. `rows` is by position."""
     labels, is_core = np.empty(len(rows), np.int64), np.empty(len(rows), np.bool_)
-    components, numbers, smallest = numbering
+    components, numbers, firsts = numbering
     in_shares(
         lambda share: _label_rows(
             rows, share.start, share.stop, components, numbers, nearest.cores, labels, is_core
@@ -71,7 +73,7 @@ def _label(
     return LocalClusters(
         labels=labels,
         is_core=is_core,
-        smallest=smallest,
+        firsts=rows[firsts],
         borders=Borders(rows[borders], rows[nearest.cores[borders]], nearest.distances[borders]),
         contacts=np.column_stack([rows[contacts[:, 0]], numbers[contacts[:, 1]]]),
         queries=queries,

@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arrays.disjoint_sets import Parents
+from .arrays.vectors import Points, Vectors
 from .index.norms import EUCLIDEAN, Norm, reduced_limit
 from .index.search import Masks, masks_of
 from .index.tree import Tree, build_tree, in_tree_order
+from .pairs.gpu import Gpu
 
 NOISE = -1
 MAX_POINTS = 2**31 - 64
@@ -21,7 +23,7 @@ MAX_POINTS = 2**31 - 64
 class Slab:
     """One or more points to cluster together. The arrays are by row."""
 
-    points: NDArray[np.float64]
+    points: Points
     eps: float
     min_pts: float
     norm: Norm = EUCLIDEAN
@@ -30,6 +32,7 @@ class Slab:
     owner_eps: NDArray[np.float64] | None = None  # None if all have this slab's Eps
     group_axes: int = 0  # leading axes that only keep groups apart
     threads: int = 1
+    gpu: Gpu | None = None
 
     def __post_init__(self) -> None:
         # Compiled code checks no bounds.
@@ -40,13 +43,22 @@ class Slab:
     def with_eps(self, eps: float) -> "Slab":
         """It shares this slab's tree, if that has been built."""
         other = replace(self, eps=eps)
-        shared = ("tree", "weights_by_position", "may_be_core", "candidates")
+        shared = ("tree", "vectors", "weights_by_position", "may_be_core", "candidates")
         vars(other).update({name: value for name, value in vars(self).items() if name in shared})
         return other
 
     @cached_property
     def tree(self) -> Tree:
-        return build_tree(self.points, self.norm, self.threads)
+        return build_tree(self.points[:], self.norm, self.threads)
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        return Vectors.of_points(self.points, self.group_axes, bool(self.norm.within))
+
+    @property
+    def dimensions(self) -> int:
+        """Without the groups and the time."""
+        return self.points.shape[1] - self.group_axes - bool(self.norm.within)
 
     @cached_property
     def limit(self) -> float:
@@ -98,7 +110,7 @@ class LocalClusters(NamedTuple):
 
     labels: NDArray[np.int64]
     is_core: NDArray[np.bool_]
-    smallest: NDArray[np.float64]  # by cluster
+    firsts: NDArray[np.integer]  # by cluster: the row of its smallest core point
     borders: Borders
     # (row, cluster) for each cluster within Eps of a border point in the overlap. The point's owner
     # may find that it is core, and then all those clusters merge.

@@ -151,6 +151,7 @@ def fit(df: DataFrame, settings: Settings) -> Clustering:
         max_eps: HDBSCAN's longest link, which lets the data be cut into slabs.
         min_eps: HDBSCAN keeps clusters together that are closer than this.
         selection: "eom" (excess of mass), or "leaf" for HDBSCAN's smallest clusters.
+        device: "cpu" or "cuda". By default a task uses the GPU that Spark has given it, if any.
         progress: Whether to show the phases on a terminal or in a notebook.
 
     Raises:

@@ -13,8 +13,8 @@ _LONGEST_QUOTED = 80
 # The flags that are keywords in Python too, each with a pattern for its value.
 _KEYWORDS = re.compile(
     r"(?<![\w'-])--(metric|prefix|decimal|date-format|slabs|scale|time|within|where|previous"
-    r"|algorithm|kernel|weight|selection|eps|max-eps|min-eps|min-pts|min-cluster-size)\b"
-    r"(?: (haversine|euclidean|hdbscan|comma|point|dmy|mdy|ymd|\w+_"
+    r"|algorithm|device|kernel|weight|selection|eps|max-eps|min-eps|min-pts|min-cluster-size)\b"
+    r"(?: (haversine|euclidean|hdbscan|cuda|comma|point|dmy|mdy|ymd|\w+_"
     r"|\d+(?:\.\d+)?(?:e[-+]\d+)?|'%[^']*')(?!\w))?"
 )
 

@@ -29,7 +29,7 @@ from .settings import Spelling
 _PREFIX = "slabscan_fit_"
 _KEYWORDS = {
     **{name: name for name in ("eps", "metric", "kernel", "slabs", "scale")},
-    **{name: name for name in ("within", "where", "previous", "selection")},
+    **{name: name for name in ("within", "where", "previous", "selection", "device")},
     "featuresCol": "columns",
     "minPts": "min_pts",
     "weightCol": "weight",
@@ -61,6 +61,7 @@ class _Params(HasFeaturesCol, HasPredictionCol, HasWeightCol):
     where = _param("where", "a condition in SQL on the rows to fit", TypeConverters.toString)
     previous = _param("previous", "the path of a model whose ids are kept", TypeConverters.toString)
 
+    device = _param("device", "cpu or cuda", TypeConverters.toString)
     maxEps = _param("maxEps", "HDBSCAN's longest link")
     minEps = _param("minEps", "HDBSCAN keeps clusters together that are closer than this")
     selection = _param("selection", "eom or leaf, for HDBSCAN", TypeConverters.toString)
@@ -118,6 +119,7 @@ class DBSCAN(_Estimator):
         kernel: str | None = None,
         slabs: int | None = None,
         weightCol: str | None = None,
+        device: str | None = None,
         groupCols: list[str] | None = None,
         scale: list[float] | str | None = None,
         timeCol: str | None = None,
@@ -184,7 +186,7 @@ class DBSCANModel(MLModel, _Params, MLReadable["DBSCANModel"], MLWritable):
         check_free([name], dataset.columns, "Set predictionCol to another name.")
         features, time = self.getFeaturesCol(), self._given(self.timeCol)
         new = self.model._point_columns(Table(dataset), features, groups, time, Spelling())
-        return self.model._predicted(new, name, Progress.in_python())
+        return self.model._predicted(new, name, Progress.in_python(), self._given(self.device))
 
 
 class _Writer(DefaultParamsWriter):

@@ -32,7 +32,14 @@ from .points.groups import group_numbers
 from .points.reader import KEY, TIME
 from .points.table import Table
 from .progress import Progress
-from .settings import SMALLEST_NUMBER, Names, Spelling, checked_condition, column_names
+from .settings import (
+    SMALLEST_NUMBER,
+    Names,
+    Spelling,
+    checked_condition,
+    checked_device,
+    column_names,
+)
 from .space import Space, TimeAxis
 
 FORMAT_VERSION = 2
@@ -69,6 +76,7 @@ class Model:
         prefix: str = "",
         decimal: str | None = None,
         date_format: str | None = None,
+        device: str | None = None,
         progress: bool = True,
     ) -> DataFrame:
         """The rows with a `cluster` column, which is null where a coordinate is missing.
@@ -80,7 +88,7 @@ class Model:
         table = rows_where(Table(df), checked_condition(where))
         spelling = Spelling.checked(decimal, date_format)
         new = self._point_columns(table, columns, group_by, time, spelling)
-        return self._predicted(new, f"{prefix}cluster", Progress.in_python(progress))
+        return self._predicted(new, f"{prefix}cluster", Progress.in_python(progress), device)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the model to a directory. It holds the raw coordinates of the core points.
@@ -157,15 +165,22 @@ class Model:
                 f"There is a model at {path} already. Add overwrite=True, or choose another path."
             ) from None
 
-    def _predicted(self, new: PointColumns, name: str, progress: Progress) -> DataFrame:
-        prediction = self._run(new, name, progress)
+    def _predicted(
+        self, new: PointColumns, name: str, progress: Progress, device: str | None
+    ) -> DataFrame:
+        prediction = self._run(new, name, progress, device=device)
         return prediction.caches.belonging_to(prediction.rows)
 
     def _run(
-        self, new: PointColumns, name: str, progress: Progress, output: Output | None = None
+        self,
+        new: PointColumns,
+        name: str,
+        progress: Progress,
+        output: Output | None = None,
+        device: str | None = None,
     ) -> Prediction:
         check_free([name], new.table.columns)
-        return predict(new, self._stored(new), name, progress, output)
+        return predict(new, self._stored(new), name, progress, output, checked_device(device))
 
     def _time_name(self, given: str | None) -> str | None:
         if given and not self._space.time:

@@ -4,9 +4,14 @@ import logging
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TextIO
+from typing import NamedTuple, TextIO
+
+
+class TaskCounter(NamedTuple):
+    total: int
+    done: Callable[[int], int | None]  # given the total; None while they are not running
 
 
 class Progress:
@@ -22,11 +27,11 @@ class Progress:
         return cls(stream if is_wanted and _can_redraw(stream) else None)
 
     @contextmanager
-    def phase(self, name: str) -> Iterator[None]:
+    def phase(self, name: str, tasks: TaskCounter | None = None) -> Iterator[None]:
         if self._logs_phases:
             self.say(f"Phase: {name}")
         started, done = time.perf_counter(), threading.Event()
-        clock = threading.Thread(target=self._tick, args=(name, started, done), daemon=True)
+        clock = threading.Thread(target=self._tick, args=(name, started, done, tasks), daemon=True)
         clock.start()
         try:
             yield
@@ -43,14 +48,29 @@ class Progress:
         else:
             logging.getLogger("slabscan").warning(line)
 
-    def _tick(self, name: str, started: float, done: threading.Event) -> None:
+    def _tick(
+        self, name: str, started: float, done: threading.Event, tasks: TaskCounter | None
+    ) -> None:
         if not _can_redraw(self._stream):
+            if tasks and self._stream:
+                self._log_tasks(tasks, started, done)
             return
         finished = "".join(f"{phase} > " for phase in self.seconds)
         self._show(f"{finished}{name}")
         while not done.wait(0.5):
-            self._show(f"{finished}{name} {time.perf_counter() - started:.0f} s")
+            count = tasks.done(tasks.total) if tasks else None
+            share = f", {count} of {tasks.total} pairs of blocks" if tasks and count else ""
+            self._show(f"{finished}{name} {time.perf_counter() - started:.0f} s{share}")
         self._show("")
+
+    def _log_tasks(self, tasks: TaskCounter, started: float, done: threading.Event) -> None:
+        """A line for each tenth of the work."""
+        tenths = 0
+        while not done.wait(1):
+            count = tasks.done(tasks.total) or 0
+            if 10 * count // tasks.total > tenths:
+                tenths, seconds = 10 * count // tasks.total, time.perf_counter() - started
+                self.say(f"Compared {count} of {tasks.total} pairs of blocks, in {seconds:.0f} s.")
 
     def _show(self, line: str) -> None:
         """Spaces wipe out the last line, since notebooks know no escape code for that."""

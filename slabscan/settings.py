@@ -15,6 +15,7 @@ from .names import listing
 
 METRICS = ("euclidean", "haversine", "manhattan", "chebyshev", "cosine")
 KERNEL_NAMES = ("exact", "ring", "representatives", "fdbscan", "gfdbscan")
+DEVICES = ("cpu", "cuda")
 ALGORITHMS, SELECTIONS = ("dbscan", "hdbscan"), ("eom", "leaf")
 AUTO, PER_SLAB, STANDARD = "auto", "per-slab", "standard"
 
@@ -84,6 +85,7 @@ class Settings:
     min_cluster_size: int
     where: str | None
     previous: Any  # a model, its path, or None
+    device: str | None  # None for a GPU wherever Spark gives a task one
     progress: bool
 
     @classmethod
@@ -112,6 +114,7 @@ class Settings:
         max_eps: float | str | None = None,
         min_eps: float | str | None = None,
         selection: str | None = None,
+        device: str | None = None,
         progress: bool = True,
     ) -> "Settings":
         columns = column_names("columns", columns)
@@ -171,6 +174,7 @@ class Settings:
             ),
             where=checked_condition(where),
             previous=os.fspath(previous) if isinstance(previous, os.PathLike) else previous,
+            device=checked_device(device),
             progress=progress,
         )
         settings._check_combination()
@@ -227,6 +231,13 @@ class Settings:
     def _check_combination(self) -> None:
         if self.hierarchy:
             self._check_hierarchy(self.hierarchy)
+        if self.device == "cuda" and (
+            self.hierarchy or self.kernel != "exact" or self.metric in ("manhattan", "chebyshev")
+        ):
+            raise InputError(
+                "A GPU serves only DBSCAN's exact kernel, and neither manhattan nor chebyshev. "
+                "Leave --device out."
+            )
         if self.previous:
             self.check_has_model()
         if self.several_eps and self.kernel != "exact":
@@ -326,6 +337,10 @@ def _duration(within: float | str | timedelta) -> float:
         # Rounded, so that 1.1h is 3,960 seconds and not a trace more.
         return float(f"{positive_number(what, match[1]) * unit:.15g}")
     return positive_number(what, within)
+
+
+def checked_device(device: str | None) -> str | None:
+    return None if device is None else _choice("device", device, DEVICES)
 
 
 def checked_condition(where: str | None) -> str | None:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .errors import InputError
 from .geography import check_degrees
+from .local_clustering.arrays.vectors import Vectors
 from .local_clustering.index.norms import CHEBYSHEV, EUCLIDEAN, MANHATTAN, Norm
 from .settings import LARGEST_NUMBER
 
@@ -96,10 +97,10 @@ class Space:
             return (*groups, "the globe's x", "the globe's y", "the globe's z", *names[2:])
         return (*groups, *names)
 
-    def usable(self, coordinates: NDArray[np.float64]) -> NDArray[np.bool_] | None:
+    def usable(self, coordinates: NDArray) -> NDArray[np.bool_] | None:
         """Which rows have no missing coordinate, or None if all. Refuses impossible values."""
         usable: Any = None
-        extremes = coordinates.min(initial=0), coordinates.max(initial=0)
+        extremes = float(coordinates.min(initial=0)), float(coordinates.max(initial=0))
         if not -LARGEST_NUMBER <= extremes[0] <= extremes[1] <= LARGEST_NUMBER:
             self._refuse_huge(coordinates)
             usable = ~np.isnan(coordinates).any(axis=1)
@@ -120,6 +121,30 @@ class Space:
         if self.time:
             points[:, -1] = self.time.embed(coordinates[:, -1])
         return points
+
+    def vectors(self, values: NDArray, others: NDArray[np.float64] | None = None) -> Vectors:
+        """What `embed` gives, without a copy in float64.
+
+        `others` are the columns of the groups and the time, unless `values` has them.
+        """
+        place = self.place if others is None else slice(None)
+        others = values if others is None else others
+        groups, times = (
+            others[:, : self.group_axes],
+            others[:, others.shape[1] - bool(self.time) :].astype(float),
+        )
+        if self.metric == "haversine":
+            points = self.embed(np.hstack([groups, values[:, place], times], dtype=float))
+            return Vectors.of_points(points, self.group_axes, bool(self.time))
+        groups, times = (
+            groups.astype(float) * GROUP_SPACING,
+            self.time.embed(times) if self.time else times,
+        )
+        vectors = Vectors.of(values, place, self.scale or (), None, groups, times)
+        if self.metric != "cosine":
+            return vectors
+        divisors = [_divisors(vectors.places(rows)) for rows in _cached_shares(values)]
+        return Vectors.of(values, place, self.scale or (), np.concatenate(divisors), groups, times)
 
     def embed_eps(self, eps: float) -> float:
         """Eps as a distance between embedded points."""
@@ -182,7 +207,7 @@ class Space:
         return points
 
     def _refuse_huge(self, coordinates: NDArray[np.float64]) -> None:
-        for row, column in np.argwhere(np.abs(coordinates) > LARGEST_NUMBER)[:1]:
+        for row, column in np.argwhere(np.abs(coordinates, dtype=float) > LARGEST_NUMBER)[:1]:
             raise InputError(
                 f"Column '{self.names_with_time[column]}' holds {coordinates[row, column]:g}. "
                 f"Coordinates must be finite and within {LARGEST_NUMBER:g}: correct it, or leave "
@@ -211,14 +236,23 @@ def units_per_weight(min_pts: int) -> float:
 def _unit_vectors(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
     vectors = np.ascontiguousarray(vectors)
     units = np.empty_like(vectors)
-    # A few rows at a time, which stay in the cache through all the steps.
-    step = _CACHED_VALUES // vectors.shape[1] + 1
-    for start in range(0, len(vectors), step):
-        rows = vectors[start : start + step]
-        # Dividing by the largest entry first keeps the squares in range.
-        rows = rows / _by_row(np.maximum, np.abs(rows))
-        np.divide(rows, np.sqrt(_by_row(np.add, rows * rows)), out=units[start : start + step])
+    for rows in _cached_shares(vectors):
+        divisors = _divisors(vectors[rows])
+        np.divide(vectors[rows] / divisors[:, :1], divisors[:, 1:], out=units[rows])
     return units
+
+
+def _divisors(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each row's largest entry, and its length after that. This keeps the squares in range."""
+    largest = _by_row(np.maximum, np.abs(vectors))
+    shrunk = vectors / largest
+    return np.hstack([largest, np.sqrt(_by_row(np.add, shrunk * shrunk))])
+
+
+def _cached_shares(rows: NDArray) -> list[slice]:
+    """A few rows at a time, which stay in the processor's cache through several steps."""
+    step = _CACHED_VALUES // rows.shape[1] + 1
+    return [slice(start, start + step) for start in range(0, max(len(rows), 1), step)]
 
 
 def _by_row(operation: np.ufunc, rows: NDArray) -> NDArray:

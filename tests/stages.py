@@ -1,6 +1,7 @@
 """Runs the pipeline's own steps on arrays, so that thousands of cases need no JVM."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,15 +15,15 @@ from slabscan.local_clustering.index.norms import EUCLIDEAN
 from slabscan.local_clustering.kernels import KERNELS
 from slabscan.partitioning.plan import Leaf, Plan, Split
 from slabscan.partitioning.planner import Planner
+from slabscan.pipeline.blocks import Spread
 from slabscan.pipeline.cluster import ClusterTask
 from slabscan.pipeline.curve import Curve
 from slabscan.pipeline.forest import ForestTask
 from slabscan.pipeline.number import Clusters
 from slabscan.pipeline.plan import HIERARCHY_OVERLAP
 from slabscan.pipeline.predict import Predictor
-from slabscan.pipeline.run import Steps
-from slabscan.pipeline.ship import ship_model
-from slabscan.pipeline.stored import EarlierRun, StoredModel
+from slabscan.pipeline.steps import Steps
+from slabscan.pipeline.stored import ModelPoints, StoredModel
 from slabscan.points.fingerprints import fingerprints_of
 from slabscan.points.reader import PointReader
 from slabscan.progress import Progress
@@ -30,6 +31,8 @@ from slabscan.rows.access import RowAccess
 from slabscan.rows.labels import PROBABILITY, LabelPartitioner, clusters_of, is_core_of
 from slabscan.settings import HierarchySettings
 from slabscan.space import ANY_DISTANCE, Space, TimeAxis
+
+TWO_CORES = SimpleNamespace(cores=2, tasks_done=lambda _: None)
 
 
 class Result(NamedTuple):
@@ -121,6 +124,7 @@ def run(
     partitions=1,
     space=None,
     previous=None,
+    blocks=None,
     **options,
 ):
     space, kernel = space or space_of(points, metric), KERNELS[kernel]
@@ -134,9 +138,12 @@ def run(
         options["previous"] = Predictor(space, Leaf(previous.eps))
         cores = ArrayAccess(previous.cores, PointReader(space), keys=previous.ids)
         routing = StoredModel(None, options["previous"], None).routing(space, plan)
-        earlier = EarlierRun(ship_model(cores, space, routing), previous.next_id)
-    task = ClusterTask(space, plan, access.partitioner, 1, kernel, min_pts, **options)
-    labelling, (found, *_) = Steps(access, 2, Caches(), Progress(), earlier).dbscan(task)
+        earlier = ModelPoints(cores, routing, previous.next_id)
+    spread = Spread(blocks or {}, pairs_with_model=bool(previous))
+    task = ClusterTask(
+        space, plan, access.partitioner, 1, kernel, min_pts, spread=spread, **options
+    )
+    labelling, (found, *_) = Steps(access, TWO_CORES, Caches(), Progress(), earlier).dbscan(task)
     codes, queries = access.label(labelling), sum(each.queries for each in found.by_slab.values())
     return Result(
         clusters_of(codes).squeeze(1) if task.layers == 1 else clusters_of(codes),
@@ -166,7 +173,7 @@ def run_hdbscan(
     plan = Plan(cuts(space.embed(points), longest), HIERARCHY_OVERLAP)
     linking = Linking(space.norm, min_pts, min_size, longest, space.users_distance)
     task = ForestTask(space, plan, access.partitioner, 1, linking)
-    steps = Steps(access, 2, Caches(), Progress())
+    steps = Steps(access, TWO_CORES, Caches(), Progress())
     labelling, (found,) = steps.hdbscan(task, HierarchySettings(max_eps, min_eps, selection))
     codes = access.label(labelling)
     return clusters_of(codes[:, 0]), PROBABILITY.from_codes(codes[:, 1]), found

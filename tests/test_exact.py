@@ -137,9 +137,33 @@ def test_threads_change_nothing(dimensions):
     alone, *together = (
         cluster_slab(Slab(points, eps, 5, threads=n), KERNELS["exact"]) for n in (1, 2, 8)
     )
-    assert len(alone.smallest) > 8
+    assert len(alone.firsts) > 8
     for result in together:
         assert_array_equal(result.labels, alone.labels)
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_a_min_pts_of_thousands(is_weighted):
+    points = np.random.default_rng(0).integers(60, size=(5000, 2)).astype(float)
+    weights = np.resize([0, 1, 2], 5000) if is_weighted else np.ones(5000)
+    counts = (oracle.distance_matrix(points) <= 35) @ weights
+    min_pts = int(np.median(counts))
+    slab = Slab(points, 35, min_pts, weights=weights.astype(float) if is_weighted else None)
+    assert min_pts > 2400
+    assert_array_equal(cluster_slab(slab, KERNELS["exact"]).is_core, counts >= min_pts)
+
+
+@pytest.mark.parametrize("bridges", [0, 1])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_ring_around_a_dense_spot(seed, bridges):
+    random = np.random.default_rng(seed)
+    spot, angles = random.normal(0, 1e-4, (1500, 2)), random.uniform(0, 2 * np.pi, 1500)
+    ring = np.column_stack([np.cos(angles), np.sin(angles)]) * 1.001
+    ring[:bridges] *= (1 + (spot @ ring[0]).max() / 1.002) / 1.001
+    points = np.vstack([spot, ring])
+    expected = oracle.dbscan(points, 1, 5)
+    assert expected[0].max() == 1 - bridges
+    assert_right(stages.run(points, Leaf(1), 5), expected)
 
 
 def test_a_tree_as_deep_as_floats_allow():

@@ -17,11 +17,12 @@ from ..index.search import (
     push_children,
     push_first,
 )
-from ..index.tree import Tree, first_child, size, start_of
+from ..index.tree import HIGH, LOW, ROOT, Tree, first_child, size, start_of
 from ..machine.compiled import as_index, compiled, inlined
 from ..machine.lanes import Mask, at_most, equal_to, lowest_lane, spread, without_lowest
 
-MIXED = -1
+MIXED = _UNKNOWN = -1
+_MUCH_WIDER = 8
 
 
 class _Linking(NamedTuple):
@@ -30,6 +31,8 @@ class _Linking(NamedTuple):
     parents: Parents
     # By node: one of its core points once they are all in one set, and MIXED until then.
     representatives: NDArray[np.int32]
+    # By node: another that is out of the reach of all its core points, or _UNKNOWN.
+    far_from: NDArray[np.int32]
 
 
 def connect_cores(tree: Tree, is_core: NDArray[np.bool_], limit: float, threads: int) -> Parents:
@@ -38,6 +41,7 @@ def connect_cores(tree: Tree, is_core: NDArray[np.bool_], limit: float, threads:
         cores=masks_of(tree, is_core),
         parents=singletons(len(is_core)),
         representatives=np.full(len(tree.nodes), MIXED, np.int32),
+        far_from=np.full(len(tree.nodes), _UNKNOWN, np.int32),
     )
     over_leaves(tree, threads, lambda leaves, _: _link_within_leaves(tree, linking, leaves))
     over_leaves(tree, threads, lambda leaves, stack: _link_leaves(tree, linking, leaves, stack))
@@ -84,9 +88,11 @@ def _link_leaves(tree: Tree, linking: _Linking, leaves: NDArray, stack: Stack) -
                 continue
             if start_of(tree, node) + size(tree, node) <= start:
                 lanes = _lanes_that_may_link(tree, linking, start, lanes, node)
-            if lanes and first_child(tree, node):
+            if not lanes or _is_known_to_be_far(tree, linking, start, node):
+                continue
+            if first_child(tree, node):
                 height = push_children(tree, stack, height, node, lanes, start)
-            elif lanes:
+            elif not _turns_out_to_be_far(tree, linking, leaf, node):
                 _link_pair(tree, linking, leaf, lanes, node)
 
 
@@ -98,6 +104,57 @@ def _lanes_that_may_link(tree: Tree, linking: _Linking, start: int, lanes: Mask,
     if lanes:
         lanes &= at_most(distances_to_box(tree, start, node), spread(linking.limit))
     return lanes
+
+
+@inlined
+def _turns_out_to_be_far(tree: Tree, linking: _Linking, leaf: int, other: int) -> bool:
+    """Tests a wide leaf's points against a tight leaf's box, and then against its ancestors'.
+
+    A wide box may reach in where none of its points does, as on a ring around a dense spot. Each
+    leaf of the spot would otherwise find that out for itself.
+    """
+    if _extent(tree, other) <= _MUCH_WIDER * _extent(tree, leaf) or _reaches(
+        tree, linking, other, leaf
+    ):
+        return False
+    node = as_index(ROOT)
+    while _reaches(tree, linking, other, node):
+        child = first_child(tree, node)
+        node = child + (start_of(tree, leaf) >= start_of(tree, child + 1))
+    linking.far_from[other] = node
+    return True
+
+
+@inlined
+def _is_known_to_be_far(tree: Tree, linking: _Linking, start: int, node: int) -> bool:
+    """A node takes what is known of both its children."""
+    far_from, child = linking.far_from, first_child(tree, node)
+    if not child or _holds(tree, as_index(far_from[node]), start):
+        return _holds(tree, as_index(far_from[node]), start)
+    one, other = as_index(far_from[child]), as_index(far_from[child + 1])
+    if not (_holds(tree, one, start) and _holds(tree, other, start)):
+        return False
+    far_from[node] = max(one, other)  # the descendant
+    return True
+
+
+@inlined
+def _holds(tree: Tree, node: int, position: int) -> bool:
+    return node != _UNKNOWN and 0 <= position - start_of(tree, node) < size(tree, node)
+
+
+@inlined
+def _reaches(tree: Tree, linking: _Linking, leaf: int, node: int) -> bool:
+    distances = distances_to_box(tree, start_of(tree, leaf), node)
+    return (linking.cores[leaf] & at_most(distances, spread(linking.limit))) != 0
+
+
+@inlined
+def _extent(tree: Tree, node: int) -> float:
+    """On the last axis, which is never a group's."""
+    return (
+        tree.boxes[node, HIGH, len(tree.columns) - 1] - tree.boxes[node, LOW, len(tree.columns) - 1]
+    )
 
 
 @inlined

@@ -4,7 +4,7 @@ The tree, the pair search, prediction and the merge each find their own candidat
 leave the choice to `keep_if_nearer`.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +29,7 @@ class Nearest(NamedTuple):
 
 @inlined
 def keep_if_nearer(
-    nearest: Nearest, point: int, core: int, distance: float, core_columns: NDArray
+    nearest: Nearest, point: int, core: int, distance: float, core_columns: Any
 ) -> None:
     best = as_index(nearest.cores[point])
     if (
@@ -41,7 +41,7 @@ def keep_if_nearer(
 
 
 @compiled
-def keep_nearest(
+def _keep_nearest(
     nearest: Nearest, pairs: NDArray[np.intp], distances: NDArray, core_points: NDArray
 ) -> None:
     """Each column of `pairs` is a point and a candidate, which is a row of `core_points`."""
@@ -60,7 +60,7 @@ def best_candidates(
         raise ValueError("Each candidate needs a point, a distance and a core point.")
     distinct, places = np.unique(points, return_inverse=True)
     nearest = Nearest.none(len(distinct))
-    keep_nearest(
+    _keep_nearest(
         nearest,
         np.array([places, np.arange(len(points))]),
         np.ascontiguousarray(distances),

@@ -41,7 +41,7 @@ def over_leaves(
 
 
 def new_stack(tree: Tree) -> Stack:
-    return np.empty(len(tree.leaves) + 1, np.int64)
+    return np.empty(len(tree.nodes) // 2 + 2, np.int64)
 
 
 def masks_of(tree: Tree, chosen: NDArray[np.bool_]) -> Masks:

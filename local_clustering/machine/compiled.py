@@ -27,18 +27,18 @@ log = logging.getLogger("slabscan")
 
 # Compiled code allocates nothing, so it needs no reference counts, which would cost more than the
 # arithmetic. Never fastmath: a distance must round the same way in every code path.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def inlined(function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
-    jit = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    jit = numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)
     return cast(Function, jit(function))
 
 
 def compiled(function: Function) -> Function:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
-    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher: Any = numba.njit(nogil=True, **OPTIONS)(function)
     dispatcher._cache = _Cache(function)
     load_or_compile = dispatcher.compile
 

@@ -51,6 +51,7 @@ def _instruction(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]]
             lambda _, a, b: resolve(a, b),
             lambda _, a, b, c: resolve(a, b, c),
             lambda _, a, b, c, d: resolve(a, b, c, d),
+            lambda _, a, b, c, d, e: resolve(a, b, c, d, e),
         ]
         typer = by_arity[len(parameters) - 1]
         typer.__name__ = emit.__name__
@@ -67,6 +68,7 @@ def _define_operator(symbol: Any, emit: Callable[..., Any]) -> None:
 _define_operator(operator.add, ir.IRBuilder.fadd)
 _define_operator(operator.sub, ir.IRBuilder.fsub)
 _define_operator(operator.mul, ir.IRBuilder.fmul)
+_define_operator(operator.truediv, ir.IRBuilder.fdiv)
 
 
 def _spread(builder: Any, value: Any) -> Any:
@@ -93,6 +95,26 @@ def _pick(builder: Any, comparison: str, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
 
 
+def _widened(builder: Any, value: Any) -> Any:
+    """Doubles from one or a vector of doubles, floats, or the bits of finite halves."""
+    is_vector = isinstance(value.type, ir.VectorType)
+
+    def like(kind: Any, constant: Any = None) -> Any:
+        kind = ir.VectorType(kind, WIDTH) if is_vector else kind
+        return kind if constant is None else kind([constant] * WIDTH if is_vector else constant)
+
+    if value.type == like(ir.DoubleType()):
+        return value
+    if value.type == like(ir.FloatType()):
+        return builder.fpext(value, like(ir.DoubleType()))
+    # Not every processor has an instruction for this. The bits fit a float but for the exponent.
+    bits = builder.shl(builder.sext(value, like(_INT32)), like(_INT32, 13))
+    single = builder.bitcast(builder.and_(bits, like(_INT32, 0x8FFFE000)), like(ir.FloatType()))
+    return builder.fmul(
+        builder.fpext(single, like(ir.DoubleType())), like(ir.DoubleType(), 2.0**112)
+    )
+
+
 def _fold(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
     while (half := vector.type.count // 2) > 0:
         halves = (list(range(half)), list(range(half, 2 * half)))
@@ -111,6 +133,29 @@ def spread(builder: Any, value: Any) -> Any:
 def load(builder: Any, array: Any, offset: Any) -> Any:
     """WIDTH floats from a flat offset on. The array must be padded to allow it."""
     return builder.load(_address(builder, array, offset), align=8)
+
+
+@_instruction(_lanes, None, types.int64)
+def load_as_doubles(builder: Any, array: Any, offset: Any) -> Any:
+    return _widened(builder, builder.load(_address(builder, array, offset), align=2))
+
+
+@_instruction(types.float64, None, types.int64)
+def element(builder: Any, array: Any, offset: Any) -> Any:
+    """The one value at a flat offset, as a double."""
+    return _widened(builder, builder.load(builder.gep(array.data, [offset])))
+
+
+@_instruction(types.int64, None, types.int64, None, types.int64, types.float32)
+def exceeding(
+    builder: Any, ones: Any, offset: Any, others: Any, other_offset: Any, margin: Any
+) -> Any:
+    """Which of WIDTH float32 are at least the margin above their counterparts."""
+    one = builder.load(_address(builder, ones, offset), align=4)
+    other = builder.load(_address(builder, others, other_offset), align=4)
+    return _to_mask(
+        builder, builder.fcmp_ordered(">=", builder.fsub(one, other), _spread(builder, margin))
+    )
 
 
 @_instruction(types.void, None, types.int64, _lanes)
@@ -204,3 +249,8 @@ def compare_and_swap(builder: Any, array: Any, index: Any, expected: Any, new: A
     """Atomically store `new` if the int32 there is still `expected`, and say whether it was."""
     outcome = builder.cmpxchg(builder.gep(array.data, [index]), expected, new, "seq_cst")
     return builder.extract_value(outcome, 1)
+
+
+@_instruction(types.void, None, types.int64, types.int64)
+def atomic_add(builder: Any, array: Any, index: Any, amount: Any) -> Any:
+    builder.atomic_rmw("add", builder.gep(array.data, [index]), amount, "monotonic")

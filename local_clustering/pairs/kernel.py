@@ -1,118 +1,92 @@
-"""The exact kernel in many dimensions, where it is fed pairs of points and walks no tree.
+"""The exact kernel in many dimensions, where it is fed pairs of points and walks no tree."""
 
-The first pass counts neighbours, and joins the points that are known to be core by then. The second
-pass has the final core flags, so it joins the remaining core points and finds the border points.
-"""
-
-import threading
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays.disjoint_sets import Parents, find, singletons, union
-from ..index.borders import Nearest, keep_nearest
-from ..machine.compiled import compiled, inlined
+from ..index.borders import Nearest
 from ..slab import Slab
-from .distances import distance_up_to, within_limits
-from .products import Pairs, PairSearch
+from .graph import CoreGraph
+from .nearest import NearestCores
+from .products import Pairs
+from .search import PairSearch
 
-# The first pass keeps up to this many pairs for each point. With more, the second searches again.
+# Up to this many pairs are kept for each point. With more, they are found a second time.
 KEPT_PER_POINT = 64
 
-_NO_PAIRS = np.empty((2, 0), np.intp)
+
+class PartialGraph(NamedTuple):
+    """All that matters of some of a slab's pairs. Several such make up the whole graph."""
+
+    cores: NDArray[np.integer]  # points that these pairs alone make core
+    forest: Pairs  # joins those as these pairs do
+    neighbours: Pairs  # the pairs of neighbours that have any other point
 
 
-class CoreGraph(NamedTuple):
-    points: NDArray[np.float64]
-    limit: float
-    is_core: NDArray[np.bool_]
-    parents: Parents
+class Connected(NamedTuple):
+    graph: CoreGraph
+    nearest: Nearest
+    contacts: Pairs  # each border point in the overlap, with every core point in its reach
 
 
-def connect_by_pairs(slab: Slab) -> tuple[CoreGraph, Nearest, Pairs]:
-    """The last result pairs each border point in the overlap with every core point in its reach."""
-    points, count = np.ascontiguousarray(slab.points), len(slab.points)
-    search = PairSearch(points, slab.eps, slab.group_axes, slab.threads)
-    graph = CoreGraph(points, slab.limit, np.zeros(count, np.bool_), singletons(count))
-    pending = _find_cores(slab, graph, search)
-    limits, nearest = np.broadcast_to(slab.limits, count).copy(), Nearest.none(count)
-    contacts, lock = [_NO_PAIRS], threading.Lock()
-
-    def second_pass(pairs: Pairs) -> None:
-        _join_cores(graph, pairs)
-        candidates, distances = within_limits(points, _non_core_with_core(graph, pairs), limits)
-        with lock:
-            keep_nearest(nearest, candidates, distances, points)
-            if slab.owned is not None:
-                contacts.append(candidates[:, ~slab.owned[candidates[0]]])
-
-    if pending is None:
-        search.within(second_pass)
-    else:
-        second_pass(pending)
-    return graph, nearest, np.hstack(contacts)
+def search_of(slab: Slab, split: int | None = None) -> PairSearch:
+    return PairSearch(slab.vectors, slab.eps, slab.norm, slab.threads, slab.gpu, split)
 
 
-def _find_cores(slab: Slab, graph: CoreGraph, search: PairSearch) -> Pairs | None:
-    """Set the core flags. Returns the neighbours not yet joined, or None if there are too many."""
-    weights = np.ones(len(graph.points)) if slab.weights is None else slab.weights
-    may_be_core = slab.owner_eps is None or slab.owner_eps == slab.eps
-    needed = np.where(may_be_core, slab.min_pts, np.inf) - weights
-    graph.is_core[:] = needed <= 0
-    kept, room, lock = [_NO_PAIRS], KEPT_PER_POINT * len(weights), threading.Lock()
-
-    def first_pass(pairs: Pairs) -> None:
-        nonlocal room
-        neighbours = pairs[:, : _join_or_keep(graph, pairs)].copy()
-        with lock:
-            _add_weights(graph, neighbours, weights, needed)
-            room -= neighbours.shape[1]
-            if room >= 0 and neighbours.size:
-                kept.append(neighbours)
-
-    search.within(first_pass)
-    return np.hstack(kept) if room >= 0 else None
+def connect_by_pairs(slab: Slab, search: PairSearch) -> Connected:
+    graph = CoreGraph(slab, KEPT_PER_POINT * len(slab.points))
+    search.run(graph)
+    kept = graph.finish_counting()
+    borders = _Borders(slab, graph, are_measured=kept is not None)
+    if kept is None:
+        search.run(borders)
+    return borders.finish(kept or ())
 
 
-def _non_core_with_core(graph: CoreGraph, pairs: Pairs) -> Pairs:
-    """The pairs with exactly one core point, which comes second."""
-    one, other = graph.is_core[pairs]
-    return np.hstack([pairs[:, other & ~one], pairs[::-1, one & ~other]])
+def partial_graph(slab: Slab, split: int | None) -> PartialGraph:
+    """Of the pairs among all the points, or between those before `split` and the others."""
+    graph = CoreGraph(slab)
+    search_of(slab, split).run(graph)
+    neighbours = [graph.join(pairs, are_measured=True) for pairs in graph.finish_counting() or ()]
+    return PartialGraph(np.flatnonzero(graph.is_core), graph.forest(), np.concatenate(neighbours))
 
 
-@compiled
-def _join_or_keep(graph: CoreGraph, pairs: Pairs) -> int:
-    """Join the pairs that are core already. Move other neighbours to the front, and count them."""
-    count = 0
-    for index in range(pairs.shape[1]):
-        one, other = pairs[0, index], pairs[1, index]
-        if graph.is_core[one] and graph.is_core[other]:
-            _join_if_near(graph, one, other)
-        elif distance_up_to(graph.points, one, other, graph.limit) <= graph.limit:
-            pairs[0, count], pairs[1, count] = one, other
-            count += 1
-    return count
+def connect_parts(slab: Slab, parts: Callable[[], Iterable[PartialGraph]]) -> Connected:
+    """The parts are gone through twice, so that they need not all be in memory."""
+    graph = CoreGraph(slab, most_kept=0)
+    for part in parts():
+        graph.add_cores(part.cores)
+        graph.join(part.forest, are_measured=True)
+        graph.consume(part.neighbours, are_measured=True)
+    graph.finish_counting()
+    return _Borders(slab, graph, are_measured=True).finish(part.neighbours for part in parts())
 
 
-@compiled
-def _add_weights(graph: CoreGraph, pairs: Pairs, weights: NDArray, needed: NDArray) -> None:
-    for index in range(pairs.shape[1]):
-        for side in range(2):
-            point = pairs[side, index]
-            needed[point] -= weights[pairs[1 - side, index]]
-            graph.is_core[point] = needed[point] <= 0
+class _Borders:
+    """With the final core flags, it joins the remaining core points and finds the border points."""
 
+    def __init__(self, slab: Slab, graph: CoreGraph, are_measured: bool) -> None:
+        self._graph, self._is_core, self._owned = graph, graph.is_core, slab.owned
+        self._nearest, self._are_measured = (
+            NearestCores(slab.vectors, slab.norm, slab.limits),
+            are_measured,
+        )
+        self._contacts = [np.empty((0, 2), np.int32)]
+        self.settled = graph.settled
 
-@compiled
-def _join_cores(graph: CoreGraph, pairs: Pairs) -> None:
-    for index in range(pairs.shape[1]):
-        if graph.is_core[pairs[0, index]] and graph.is_core[pairs[1, index]]:
-            _join_if_near(graph, pairs[0, index], pairs[1, index])
+    def consume(self, pairs: Pairs) -> None:
+        pairs = self._graph.join(pairs, self._are_measured)
+        one, other = self._is_core[pairs].T
+        with_core = np.concatenate([pairs[other], pairs[one, ::-1]])
+        self._nearest.consume(with_core)
+        if self._owned is not None:
+            self._contacts.append(
+                self._nearest.within_limits(with_core[~self._owned[with_core[:, 0]]])
+            )
 
-
-@inlined
-def _join_if_near(graph: CoreGraph, one: int, other: int) -> None:
-    is_apart = find(graph.parents, one) != find(graph.parents, other)
-    if is_apart and distance_up_to(graph.points, one, other, graph.limit) <= graph.limit:
-        union(graph.parents, one, other)
+    def finish(self, last_pairs: Iterable[Pairs]) -> Connected:
+        for pairs in last_pairs:
+            self.consume(pairs)
+        return Connected(self._graph, self._nearest.found, np.concatenate(self._contacts))

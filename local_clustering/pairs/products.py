@@ -1,110 +1,71 @@
-"""Finds candidate neighbours with matrix products, where there are too many dimensions for a tree.
+"""Proposes the pairs that may lie within one unit of each other, by matrix products in float32.
 
-The products are in float32, on the leading principal components, with a margin for rounding. They
-can only understate a distance, so no neighbour is missed; each candidate is then measured exactly.
+With h(a) = (a.a - 1/2) / 2, a pair is within one unit if a.b >= h(a) + h(b). Each h is lowered by
+the most that the arithmetic can round, so no neighbour is missed.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
-from ..index.norms import EUCLIDEAN, Norm
-from ..index.tree import build_tree
-from ..machine.threads import in_shares
-from .projection import project
+from ..machine.compiled import compiled
+from ..machine.lanes import WIDTH, exceeding, first_lanes, lowest_lane, without_lowest
 
-LEAST_DIMENSIONS = 21
-TILE = 512
-ORDERING_AXES = 12
-
-Pairs = NDArray[np.intp]  # two rows of indices
+Pairs = NDArray[np.int32]  # pair, end
+Positions = slice | NDArray[np.intp]
 
 
-def suits_products(points: NDArray[np.float64], group_axes: int, norm: Norm) -> bool:
-    return norm == EUCLIDEAN and points.shape[1] - group_axes >= LEAST_DIMENSIONS
+class Proposer(Protocol):
+    """It holds the projected points, by position. Each thread has its own."""
+
+    def pairs(self, ones: Positions, others: Positions, is_diagonal: bool) -> Iterator[Pairs]:
+        """Each end is a place among those positions. On the diagonal each pair comes once."""
 
 
-class _Tiles(NamedTuple):
-    """Points in an order that keeps each tile's box small."""
-
-    rows: NDArray[np.intp]
-    factors: NDArray[np.float32]
-    low: NDArray[np.float64]
-    high: NDArray[np.float64]
+def lowered_halves(lengths: NDArray, rounding: float, limit: float = 1) -> NDArray:
+    """From the squared lengths, and the squared limit. `rounding` is relative to both."""
+    return (lengths * (1 - rounding) - limit / 2 * (1 + rounding)) / 2
 
 
-class PairSearch:
-    def __init__(
-        self, points: NDArray[np.float64], eps: float, group_axes: int, threads: int
-    ) -> None:
-        self._groups, self._threads = points[:, :group_axes], threads
-        with threadpool_limits(threads, "blas"):
-            projected = project(points[:, group_axes:], eps)
-        # In units of the longest vector, nothing overflows a float32.
-        lengths = np.einsum("ij,ij->i", projected, projected)
-        unit = max(np.sqrt(lengths.max()), eps)
-        self._projected, self._eps = np.divide(projected, unit, out=projected), eps / unit
-        self._rounding = (projected.shape[1] + 32) * 2.0**-21
-        # With h(a) = (a.a - Eps^2 / 2) / 2, a pair is within Eps if a.b - h(a) - h(b) >= 0.
-        # Each h is lowered by the most that float32 can round.
-        self._halves = (
-            lengths / unit**2 * (1 - self._rounding) - self._eps**2 / 2 * (1 + self._rounding)
-        ) / 2 - 1e-30
+def single_halves(factors: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Padded. A sum of d products is off by less than d / 2^24 of the two lengths' product."""
+    lengths = np.einsum("ij,ij->i", factors, factors)
+    halves = lowered_halves(lengths, (factors.shape[1] + 32) * 2.0**-21)
+    return np.concatenate([halves, np.zeros(WIDTH)]).astype(np.float32)
 
-    def within(self, consume: Callable[[Pairs], object]) -> None:
-        """Pass each pair that may be neighbours to `consume` once, from several threads."""
-        tiles = self._tiles(slice(None))
-        self._search(tiles, tiles, consume)
 
-    def between(self, ones: slice, others: slice, consume: Callable[[Pairs], object]) -> None:
-        """The same for two sets. No two threads ever hold the same point of the first."""
-        self._search(self._tiles(ones), self._tiles(others), consume)
+class CpuProposer:
+    TILE = 512
 
-    def _tiles(self, part: slice) -> _Tiles:
-        places = np.hstack([self._groups[part], self._projected[part, :ORDERING_AXES]])
-        order = build_tree(places, EUCLIDEAN, self._threads).rows
-        rows, starts = np.arange(len(self._projected))[part][order], np.arange(0, len(order), TILE)
-        factors = np.empty((len(rows), self._projected.shape[1] + 2), np.float32)
-        factors[:, :-2] = self._projected[rows]
-        factors[:, -2], factors[:, -1] = self._halves[rows], -1
-        return _Tiles(
-            rows,
-            factors,
-            *(bound.reduceat(places[order], starts) for bound in (np.minimum, np.maximum)),
-        )
+    def __init__(self, factors: NDArray[np.float32], halves: NDArray[np.float32]) -> None:
+        self._factors, self._halves = factors, halves
+        self._products = np.empty(self.TILE**2 + WIDTH, np.float32)
+        self._columns = np.zeros(self.TILE + WIDTH, np.float32)
+        self._pairs = np.empty((self.TILE**2, 2), np.int32)
 
-    def _search(self, ones: _Tiles, others: _Tiles, consume: Callable[[Pairs], object]) -> None:
-        def search_from(share: slice) -> None:
-            for tile in range(share.start, share.stop):
-                factors = ones.factors[tile * TILE : (tile + 1) * TILE].copy()
-                # (a, -1, h(a)) times (b, h(b), -1) is a.b - h(a) - h(b).
-                factors[:, -2:] = factors[:, :-3:-1]
-                for other in self._tiles_near(ones, tile, others):
-                    products = factors @ others.factors[other * TILE : (other + 1) * TILE].T
-                    one, another = np.divmod(np.flatnonzero(products >= 0), products.shape[1])
-                    wanted = another < one if ones is others and other == tile else slice(None)
-                    if len(one):
-                        consume(
-                            np.array(
-                                [
-                                    ones.rows[tile * TILE + one[wanted]],
-                                    others.rows[other * TILE + another[wanted]],
-                                ]
-                            )
-                        )
+    def pairs(self, ones: Positions, others: Positions, is_diagonal: bool) -> Iterator[Pairs]:
+        left, right = self._factors[ones], self._factors[others]
+        products = self._products[: len(left) * len(right)].reshape(len(left), len(right))
+        np.matmul(left, right.T, out=products)
+        self._columns[: len(right)] = self._halves[others]
+        count = _list_pairs(products, self._halves[ones], self._columns, is_diagonal, self._pairs)
+        if count:
+            yield self._pairs[:count]
 
-        with threadpool_limits(1, "blas"):
-            in_shares(search_from, len(ones.low), self._threads)
 
-    def _tiles_near(self, ones: _Tiles, tile: int, others: _Tiles) -> NDArray[np.intp]:
-        """Nearest first, since points that are core early need fewer measurements later."""
-        count = tile + 1 if ones is others else len(others.low)
-        gaps = np.maximum(
-            others.low[:count] - ones.high[tile], ones.low[tile] - others.high[:count]
-        )
-        distances = np.linalg.norm(np.maximum(gaps, 0), axis=1)
-        near = np.flatnonzero(distances <= self._eps * (1 + self._rounding) + self._rounding)[::-1]
-        return near[np.argsort(distances[near], kind="stable")]
+@compiled
+def _list_pairs(
+    products: NDArray, rows: NDArray, columns: NDArray, is_diagonal: bool, pairs: Pairs
+) -> int:
+    count, width = 0, products.shape[1]
+    for row in range(len(products)):
+        stop = row if is_diagonal else width
+        for start in range(0, stop, WIDTH):
+            found = exceeding(products, row * width + start, columns, start, rows[row])
+            found = found and found & first_lanes(stop - start)
+            while found:
+                pairs[count, 0], pairs[count, 1] = row, start + lowest_lane(found)
+                count, found = count + 1, without_lowest(found)
+    return count

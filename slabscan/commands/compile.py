@@ -7,6 +7,7 @@ from operator import attrgetter
 import numpy as np
 from numpy.typing import NDArray
 
+from ..local_clustering.choice import MOST_TREE_DIMENSIONS
 from ..local_clustering.eps.k_distance import Neighbours, gather_neighbours
 from ..local_clustering.hierarchy.condensed import condense, entries_of
 from ..local_clustering.hierarchy.forest import Linking
@@ -16,7 +17,6 @@ from ..local_clustering.index.norms import EUCLIDEAN
 from ..local_clustering.kernels import KERNELS
 from ..local_clustering.labelling import cluster_slab
 from ..local_clustering.machine.compiled import announce_compilation, cache_directory
-from ..local_clustering.pairs.products import LEAST_DIMENSIONS
 from ..local_clustering.slab import Slab
 from ..partitioning.plan import Leaf, Plan
 from ..pipeline.cluster import ClusterTask
@@ -50,7 +50,7 @@ def _run_every_kernel() -> None:
     _run_default_kernel()
     for kernel in KERNELS.values():
         cluster_slab(Slab(line, eps=1, min_pts=3, owned=line[:, 0] < 50), kernel)
-    cluster_slab(Slab(np.tile(line, LEAST_DIMENSIONS), eps=5, min_pts=3), KERNELS["exact"])
+    cluster_slab(Slab(np.tile(line, MOST_TREE_DIMENSIONS + 1), eps=6, min_pts=3), KERNELS["exact"])
     gather_neighbours(Neighbours.none(100, 2), line, line, np.ones(100), EUCLIDEAN, threads=1)
     _run_hdbscan(line)
 

@@ -58,6 +58,10 @@ def build_parser() -> argparse.ArgumentParser:
         verbose=False
     )
 
+    for command in (cluster, predict):
+        command.add_argument(
+            "--device", help="cpu or cuda (default: a GPU where Spark gives a task one)"
+        )
     for command in (cluster, kdist, predict):
         _add_text(command)
         _add_spark(command)

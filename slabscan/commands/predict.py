@@ -21,7 +21,9 @@ def run(flags: Namespace) -> str:
         table = job.read(tuple(coordinates), flags.group_by or model.group_by)
         table, spelling = rows_where(table, checked_condition(flags.where)), job.input.spelling
         new = model._point_columns(table, flags.columns, flags.group_by, flags.time, spelling)
-        found = model._run(new, f"{flags.prefix}cluster", job.progress, job.outputs[OUTPUT])
+        found = model._run(
+            new, f"{flags.prefix}cluster", job.progress, job.outputs[OUTPUT], flags.device
+        )
         found.caches.release()
         totals, seconds = found.totals, job.progress.seconds
         job.check_usable(totals.usable)

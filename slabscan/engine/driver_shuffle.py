@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Generic
+from typing import Any, Generic, cast
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
@@ -30,8 +30,10 @@ class DriverStage:
     ) -> "DriverStage":
         return DriverStage(list(task(each for each in self.records if isinstance(each, kinds))))
 
-    def shuffle(self, kind: type[Record]) -> "DriverShuffle[Record]":
-        return DriverShuffle(self.collect(kind))
+    def shuffle(self, kind: type[Record], *more: type) -> "DriverShuffle[Record]":
+        return DriverShuffle(
+            cast(list[Record], [each for each in self.records if isinstance(each, (kind, *more))])
+        )
 
 
 @dataclass(frozen=True)

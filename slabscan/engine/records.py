@@ -61,12 +61,16 @@ def from_body(body: Any) -> Any:
 
 
 class _Pickler(pickle.Pickler):
-    """Stores long runs of equal numbers, such as the buckets of consecutive rows, by their length.
+    """Shrinks arrays, since each byte is copied about ten times on its way through the JVM.
 
-    Each byte of a record is copied about ten times on its way through the JVM.
+    Long runs of equal numbers, such as the buckets of consecutive rows, are stored by their length,
+    and vectors that came as float32 are stored as that.
     """
 
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray) and value.ndim == 2 and value.dtype == np.float64:
+            single = in_single_precision(value)
+            return NotImplemented if single is None else (np.asarray, (single, np.float64))
         is_array = isinstance(value, np.ndarray) and value.ndim == 1
         if not (is_array and value.dtype in (np.int16, np.int32) and len(value) > _LEAST_RUN):
             return NotImplemented
@@ -75,6 +79,15 @@ class _Pickler(pickle.Pickler):
             return NotImplemented
         starts = np.concatenate([[0], np.flatnonzero(changes) + 1])
         return np.repeat, (value[starts], np.diff(starts, append=len(value)))
+
+
+def in_single_precision(rows: np.ndarray) -> np.ndarray | None:
+    """None if that would change any value. One row goes ahead, since most data fails at once."""
+    with np.errstate(over="ignore"):
+        if not np.array_equal(rows[:1].astype(np.float32), rows[:1]):
+            return None
+        single = rows.astype(np.float32)
+    return single if np.array_equal(single, rows) else None
 
 
 def _as_batch(bodies: io.BytesIO, rows: list[tuple[str, int, int | None, int]]) -> pa.RecordBatch:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +11,9 @@ from pyspark import TaskContext
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
+from ..devices import open_gpu
 from ..errors import InputError
+from ..local_clustering.pairs.gpu import Gpu, NoGpu
 from .session import is_classic, setting
 
 TASK_MEMORY_SETTING = "spark.slabscan.taskMemory"
@@ -45,6 +48,14 @@ class Resources:
     def threads(self, slabs: int) -> int | None:
         """For `task_threads`: a lone slab may use its whole executor."""
         return self.executor_cores if slabs == 1 else 1
+
+    def tasks_done(self, total: int) -> int | None:
+        """Of the running stage that has this many tasks. Spark Connect does not say."""
+        if not is_classic(self.spark):
+            return None
+        tracker = self.spark.sparkContext.statusTracker()
+        stages = filter(None, map(tracker.getStageInfo, tracker.getActiveStageIds()))
+        return next((each.numCompletedTasks for each in stages if each.numTasks == total), None)
 
     @property
     def task_memory(self) -> int:
@@ -84,6 +95,18 @@ def task_threads(allowed: int | None) -> int:
     context = TaskContext.get()
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return max(context.cpus() if context else 1, min(allowed or usable or 1, usable or 1))
+
+
+def task_gpu(device: str | None) -> Gpu | None:
+    """By default, the one that Spark has given the task, if there is one and CuPy can use it."""
+    context = TaskContext.get()
+    given = context.resources().get("gpu") if context else None
+    number = int(given.addresses[0]) if given and given.addresses[0].isdigit() else 0
+    if device == "cuda":
+        return open_gpu(number)
+    with suppress(NoGpu):
+        return Gpu.open(number) if given and device is None else None
+    return None
 
 
 def machine_memory() -> int:

@@ -49,8 +49,8 @@ class Stage(Protocol):
     ) -> "Stage":
         """Give the records of these classes to another task, where they are and in their order."""
 
-    def shuffle(self, kind: type[Record]) -> "Shuffle[Record]":
-        """The records of this class, on their way to the partitions that they name."""
+    def shuffle(self, kind: type[Record], *more: type) -> "Shuffle[Record]":
+        """The records of these classes, on their way to the partitions that they name."""
 
 
 class Shuffle(Protocol[Record]):

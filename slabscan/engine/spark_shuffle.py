@@ -48,8 +48,8 @@ class SparkStage:
     ) -> "SparkStage":
         return self.on_rows(self._rows_of(*kinds).select("body"), partial(_on_records, task))
 
-    def shuffle(self, kind: type[Record]) -> "SparkShuffle[Record]":
-        return SparkShuffle(self._rows_of(kind).select("address", "body"))
+    def shuffle(self, kind: type[Record], *more: type) -> "SparkShuffle[Record]":
+        return SparkShuffle(self._rows_of(kind, *more).select("address", "body"))
 
     def _rows_of(self, *kinds: type) -> DataFrame:
         names = ", ".join(f"'{kind.__name__}'" for kind in kinds)

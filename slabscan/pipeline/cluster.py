@@ -2,23 +2,30 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.resources import task_threads
+from ..engine.resources import task_gpu, task_threads
+from ..local_clustering.arrays.order import first_axes
+from ..local_clustering.arrays.vectors import Points
 from ..local_clustering.eps.k_distance import Neighbours, gather_neighbours
 from ..local_clustering.kernels import KERNELS
-from ..local_clustering.labelling import cluster_slab
+from ..local_clustering.labelling import cluster_slab, label_pairs
+from ..local_clustering.pairs.kernel import connect_parts, partial_graph
 from ..local_clustering.slab import Kernel, LocalClusters, Slab
 from ..merge.ids import Overlaps
+from ..points.batch import PointBatch
 from ..rows.labels import Codes, LabelPartitioner, encode
 from ..settings import Settings
 from ..space import units_per_weight
+from .blocks import Blocks, Spread
 from .boundary import BoundaryContacts, BoundaryReport, SharedPoints
 from .curve import Curve, probes_to_draw
+from .gathering import FoundCandidates, FoundGraph, Gathered
 from .plan import Planned
 from .predict import Predictor
 from .ship import OVERLAP
@@ -58,7 +65,7 @@ class ClusterTask(LabellingTask):
         previous: Predictor | None,
         with_curve: bool,
     ) -> "ClusterTask":
-        plan, space, sample, curve = planned
+        plan, space, sample, curve, blocks = planned
         return cls(
             space,
             plan,
@@ -70,6 +77,8 @@ class ClusterTask(LabellingTask):
             min_cluster_size=settings.min_cluster_size,
             previous=previous,
             several_eps=tuple(map(space.embed_eps, settings.several_eps)),
+            spread=Spread(blocks, pairs_with_model=previous is not None),
+            device=settings.device,
         )
 
     @property
@@ -80,24 +89,48 @@ class ClusterTask(LabellingTask):
         overlap = np.flatnonzero(slab.roles == OVERLAP)
         owners = np.full(len(slab.roles), slab.number, np.int32)
         owners[overlap] = self.plan.owners(slab.points[overlap])
-        points, layers = self._for_kernel(slab, owners), list[SlabLabels]()
+        points, layers = (
+            self._for_kernel(slab.number, slab.points, slab.batch, owners, self.threads),
+            list[SlabLabels](),
+        )
         for eps in self.several_eps or [points.eps]:
             points = points.with_eps(eps)
             layers.append(self._label_layer(slab, points, owners, len(layers)))
         return layers
 
+    def search_blocks(self, blocks: Blocks) -> Iterator[FoundGraph | FoundCandidates]:
+        if self.previous and blocks.pair.is_with_model:
+            yield from self.previous.search_blocks(blocks, task_gpu(self.device))
+            return
+        number, vectors = (
+            blocks.pair.slab,
+            self.space.vectors(blocks.values, blocks.batch.coordinates),
+        )
+        owners = (
+            self.plan.owners(vectors[:]) if np.ptp(self.plan.eps) else np.full(len(vectors), number)
+        )
+        points = self._for_kernel(number, vectors, blocks.batch, owners, threads=1)
+        for layer, eps in enumerate(self.several_eps or [points.eps]):
+            graph = partial_graph(points.with_eps(eps), blocks.split)
+            yield from FoundGraph.in_records(number, layer, graph, blocks.fingerprints)
+
     def _label_layer(
         self, slab: SlabPoints, points: Slab, owners: NDArray[np.int32], layer: int
     ) -> SlabLabels:
-        started, local = time.perf_counter(), cluster_slab(points, self.kernel)
+        started = time.perf_counter()
+        local = (
+            _from_blocks(points, slab.gathered, layer)
+            if slab.gathered
+            else cluster_slab(points, self.kernel)
+        )
         counts = SlabCounts.of(slab, time.perf_counter() - started)
         codes, own = (
             encode(local.labels, local.is_core),
             slab.batch.rows_per_point * (slab.roles == 0),
         )
-        totals = totals_by_cluster(slab.fingerprints, codes, own, len(local.smallest))
+        totals = totals_by_cluster(slab.fingerprints, codes, own, len(local.firsts))
         details = ClusterDetails(
-            smallest=self._sort_keys(local),
+            smallest=self._sort_keys(slab, local),
             totals=totals if self.min_cluster_size > 1 else totals[:, :1].copy(),
             overlaps=self._overlaps(slab, local),
             shared=int(np.count_nonzero(slab.roles > 0)),
@@ -107,44 +140,56 @@ class ClusterTask(LabellingTask):
         )
         return SlabLabels(codes, details, tuple(_boundary(slab, local, codes, owners, layer)))
 
-    def _for_kernel(self, slab: SlabPoints, owners: NDArray[np.int32]) -> Slab:
-        eps, weights = self.plan.eps, slab.batch.weights
+    def _for_kernel(
+        self, number: int, points: Points, batch: PointBatch, owners: NDArray, threads: int | None
+    ) -> Slab:
+        eps, weights = self.plan.eps, batch.weights
         return Slab(
-            points=slab.points,
-            eps=float(eps[slab.number]),
+            points=points,
+            eps=float(eps[number]),
             min_pts=self.min_pts * (1 if weights is None else units_per_weight(self.min_pts)),
             norm=self.space.norm,
-            weights=slab.batch.copies if weights is None else weights,
-            owned=slab.roles != OVERLAP if len(eps) > 1 else None,
+            weights=batch.copies if weights is None else weights,
+            owned=owners == number if len(eps) > 1 else None,
             owner_eps=eps[owners] if np.ptp(eps) else None,
             group_axes=self.space.group_axes,
-            threads=task_threads(self.threads),
+            threads=task_threads(threads),
+            gpu=task_gpu(self.device),
         )
 
-    def _sort_keys(self, local: LocalClusters) -> NDArray[np.float64]:
+    def _sort_keys(self, slab: SlabPoints, local: LocalClusters) -> NDArray[np.float64]:
         """A lone slab's clusters are in order already, so their first axes are enough."""
         is_alone = self.plan.slab_count == 1
-        return (
-            local.smallest[:, : self.space.group_axes + KEPT_AXES] if is_alone else local.smallest
-        )
+        axes = self.space.group_axes + KEPT_AXES if is_alone else slab.points.shape[1]
+        return first_axes(slab.points, local.firsts, axes)
 
     def _overlaps(self, slab: SlabPoints, local: LocalClusters) -> Overlaps | None:
         if self.previous is None:
             return None
         cores = np.flatnonzero(local.is_core & (slab.roles != OVERLAP))
-        points = self.previous.space.embed(slab.batch.coordinates.take(cores, axis=0))
-        old_ids = self.previous.clusters(points, slab.model, task_threads(self.threads))
+        old_ids = self.previous.clusters(
+            slab, cores, task_threads(self.threads), task_gpu(self.device)
+        )
         known = cores[old_ids >= 0]
         rows = slab.batch.rows_per_point[known]
         return Overlaps(local.labels[known], old_ids[old_ids >= 0], rows).summed()
 
     def _curve(self, slab: SlabPoints) -> Curve | None:
-        if self.probes is None:
+        if self.probes is None or slab.gathered:
             return None
         probes, norm = self.probes[self.plan.owners(self.probes) == slab.number], self.space.norm
         found, threads = Neighbours.none(len(probes), self.min_pts), task_threads(self.threads)
-        gather_neighbours(found, probes, slab.points, slab.batch.rows_per_point, norm, threads)
+        gather_neighbours(found, probes, slab.points[:], slab.batch.rows_per_point, norm, threads)
         return Curve.of(probes, found.k_distances(norm))
+
+
+def _from_blocks(points: Slab, gathered: Gathered, layer: int) -> LocalClusters:
+    """The pairs name only the first row of each point, so that one gets the weight of all."""
+    firsts = gathered.representatives
+    weights = np.bincount(firsts, points.weights, len(firsts)).astype(float)
+    points = replace(points, weights=weights)
+    local = label_pairs(points, connect_parts(points, partial(gathered.graphs, layer)))
+    return local._replace(labels=local.labels[firsts], is_core=local.is_core[firsts])
 
 
 def _boundary(

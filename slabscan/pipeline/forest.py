@@ -75,17 +75,16 @@ class ForestTask(SlabTask):
 
     def process(self, slab: SlabPoints) -> Iterator[object]:
         started, threads = time.perf_counter(), task_threads(self.threads)
-        firsts, places = _distinct_in_fixed_order(slab.points)
+        points = slab.points[:]
+        firsts, places = _distinct_in_fixed_order(points)
         copies = np.bincount(places, slab.batch.rows_per_point).astype(float, copy=False)
         is_owned = slab.roles != OVERLAP
-        forest = self.linking.forest(
-            slab.points.take(firsts, axis=0), copies, threads, is_owned[firsts]
-        )
+        forest = self.linking.forest(points.take(firsts, axis=0), copies, threads, is_owned[firsts])
         firsts, positions = firsts.take(forest.rows), np.empty(len(firsts), np.int32)
         positions[forest.rows] = np.arange(len(firsts))
         roles, size = slab.roles.take(firsts), self.linking.min_size
         strip, shared = np.flatnonzero(roles != 0), np.flatnonzero(roles > 0)
-        ends, lengths = self._crossing_links(slab.points[firsts[strip]], forest.cores[strip])
+        ends, lengths = self._crossing_links(points[firsts[strip]], forest.cores[strip])
         skeleton, anchors = contract(copies.take(forest.rows), forest.links, shared, size)
         counts = SlabCounts.of(slab, time.perf_counter() - started)
 
@@ -95,12 +94,10 @@ class ForestTask(SlabTask):
         yield SlabReport(
             slab.number, totals, overlap_checksum, ForestDetails(ends, lengths, counts)
         )
-        groups = slab.points[firsts[skeleton.points], : self.space.group_axes]
-        yield SlabForest(slab.number, skeleton, slab.points[firsts[shared]], groups)
+        groups = points[firsts[skeleton.points], : self.space.group_axes]
+        yield SlabForest(slab.number, skeleton, points[firsts[shared]], groups)
         owned, old_ids = np.flatnonzero(is_owned), self._old_ids(slab, threads)
-        for some in np.array_split(
-            owned, len(owned) * slab.points.shape[1] // _VALUES_PER_RECORD + 1
-        ):
+        for some in np.array_split(owned, len(owned) * points.shape[1] // _VALUES_PER_RECORD + 1):
             at = positions.take(places.take(some))
             theirs = Anchors(anchors.vertices.take(at), anchors.lengths.take(at))
             yield AnchoredPoints(
@@ -116,8 +113,7 @@ class ForestTask(SlabTask):
     def _old_ids(self, slab: SlabPoints, threads: int) -> NDArray[np.int32] | None:
         if self.previous is None:
             return None
-        points = self.previous.space.embed(slab.batch.coordinates)
-        return self.previous.clusters(points, slab.model, threads)
+        return self.previous.clusters(slab, slice(None), threads)
 
 
 def _distinct_in_fixed_order(

@@ -44,6 +44,7 @@ class Outcome:
     space: Space
     sample: Sample
     plan: Plan
+    blocks: dict[int, int]  # by slab, for those that were spread
     layers: list[Clusters]  # one for each Eps
     curve: Curve | None
     notes: tuple[str, ...]  # on the input

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from ..engine.resources import TASK_MEMORY_SETTING, Resources
 from ..errors import PartitioningError
 from ..local_clustering.kernels import KERNELS
-from ..local_clustering.pairs.products import LEAST_DIMENSIONS, suits_products
 from ..partitioning.plan import Leaf, Node, Plan
 from ..partitioning.planner import NoBalancedCuts, Planner, TooDense
 from ..progress import Progress
@@ -22,6 +21,7 @@ from ..space import ANY_DISTANCE, Space
 from .choosing_eps import auto_eps, density_regions, with_own_eps
 from .curve import Curve, measure_curve
 from .sample import Sample
+from .spreading import GATHERED_BYTES, Spreading
 
 SLAB_POINTS = 2_000_000
 SLAB_VALUES = 16_000_000
@@ -34,9 +34,6 @@ _AXES_EXPLAINED = 8
 HIERARCHY_OVERLAP = 2
 # For each point, beyond what DBSCAN with one Eps takes.
 _HIERARCHY_BYTES, _LAYER_BYTES = 96, 16
-# Points squared times dimensions that a core gets through in a second, at worst.
-PRODUCT_RATE, TREE_RATE = 8e10, 1e10
-LONG_RUN_SECONDS = 60
 
 
 class Planned(NamedTuple):
@@ -44,6 +41,7 @@ class Planned(NamedTuple):
     space: Space  # suited to the plan's Eps
     sample: Sample  # in that space
     curve: Curve | None  # if Eps had to be read off it
+    blocks: dict[int, int]  # by slab, for those that are spread
 
 
 def make_plan(
@@ -73,6 +71,8 @@ def make_plan(
         resources,
         overlap=HIERARCHY_OVERLAP if settings.hierarchy else kernel.overlap,
         max_attempts=settings.max_attempts,
+        can_spread=kernel.is_exact and not settings.hierarchy,
+        min_pts=settings.min_pts,
         more_bytes=_HIERARCHY_BYTES
         if settings.hierarchy
         else _LAYER_BYTES * len(settings.several_eps),
@@ -86,9 +86,7 @@ def make_plan(
         if settings.hierarchy and not settings.slabs:
             raise planning.needing_max_eps(eps) from None
         raise
-    if warning := planning.warning_of_long_run(plan):
-        progress.say(warning)
-    return Planned(plan, space, sample, curve)
+    return Planned(plan, space, sample, curve, planning.blocks(plan, progress, access.is_on_driver))
 
 
 @dataclass(frozen=True)
@@ -99,6 +97,8 @@ class Planning:
     resources: Resources
     overlap: float = 1
     max_attempts: int | None = None
+    can_spread: bool = True
+    min_pts: int = 1
     more_bytes: int = 0  # for each point
 
     def for_clustering(
@@ -129,11 +129,12 @@ class Planning:
             waves = math.ceil(load / target / cores)
             target = load / (waves * cores)
         try:
-            return self._planner(self.sample.work).by_size(regions, target, self._capacity)
+            return self._planner(self.sample.work).by_size(regions, target, self._most_in_slab)
         except TooDense as spot:
             raise PartitioningError(
                 f"About {spot.load:,.0f} points around {self.space.describe(spot.centre)} "
-                f"lie too close for any cut to split them, and one task holds {self._capacity:,}. "
+                f"lie too close for any cut to split them, and one task holds "
+                f"{self._most_in_slab:,}. "
                 f"Lower Eps, or give the executors more memory and set {TASK_MEMORY_SETTING}."
             ) from None
 
@@ -158,21 +159,12 @@ class Planning:
             f"{self._capacity:,}. {remedy}"
         )
 
-    def warning_of_long_run(self, plan: Plan) -> str | None:
-        """In many dimensions no index helps, and a slab's time goes with the square of its size."""
-        dimensions, space = len(self.space.names), self.space
-        if dimensions < LEAST_DIMENSIONS or space.group_axes:
-            return None
-        load = max(self._loads(plan).values(), default=0)
-        has_products = suits_products(self.sample.points, 0, space.norm)
-        seconds = load**2 * dimensions / (PRODUCT_RATE if has_products else TREE_RATE)
-        if seconds < LONG_RUN_SECONDS:
-            return None
-        return (
-            f"A slab has about {load:,.0f} points in {dimensions} dimensions, where every pair may "
-            f"have to be compared. That takes up to {seconds / 60:,.0f} core-minute(s), and less "
-            "with a small Eps."
-        )
+    def blocks(self, plan: Plan, progress: Progress, is_on_driver: bool) -> dict[int, int]:
+        """For the slabs that are too large for one task, or would keep it too long."""
+        if not self.can_spread or is_on_driver:
+            return {}
+        spreading = Spreading(self.sample, self.space, self.resources, self.min_pts)
+        return spreading.choose(plan, self._loads(plan), self._capacity, progress)
 
     def _loads(self, plan: Plan) -> dict[int, float]:
         routes = plan.route(self.sample.points)
@@ -197,16 +189,22 @@ class Planning:
 
     def _check_fit(self, plan: Plan) -> None:
         for slab, load in self._loads(plan).items():
-            if load > self._capacity:
+            if load > self._most_in_slab:
                 raise PartitioningError(
                     f"Slab {slab} would get about {load:,.0f} points, and one task holds "
-                    f"{self._capacity:,}. Raise --slabs, or leave it out."
+                    f"{self._most_in_slab:,}. Raise --slabs, or leave it out."
                 )
 
     def _planner(self, weights: NDArray[np.float64]) -> Planner:
         space = self.space
         axes = [0] * bool(space.group_axes) + list(range(space.group_axes, len(space.axis_names)))
         return Planner(self.sample.points, weights, axes, self.max_attempts, self.overlap)
+
+    @cached_property
+    def _most_in_slab(self) -> int:
+        """A spread slab's task keeps the coordinates on disk."""
+        gathered = self.resources.task_memory // (GATHERED_BYTES + self.more_bytes)
+        return max(self._capacity, gathered * self.can_spread)
 
     @cached_property
     def _capacity(self) -> int:

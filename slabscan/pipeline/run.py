@@ -1,42 +1,29 @@
 """The pipeline: sample, plan, ship, cluster, merge, label."""
 
 from contextlib import ExitStack
-from operator import attrgetter
-from typing import NamedTuple
-
-import numpy as np
 
 from ..engine.caches import Caches
 from ..engine.resources import Resources
-from ..engine.shuffle import Stage
 from ..files.outputs import Output
-from ..local_clustering.hierarchy.selection import Selection
 from ..names import check_free
 from ..partitioning.plan import Plan
 from ..points.columns import PointColumns
 from ..progress import Progress
-from ..rows.access import RowAccess
 from ..rows.choice import open_row_access
-from ..rows.labels import CLUSTER, IS_CORE, PROBABILITY, LabelColumn, Labelling, Labels
-from ..settings import HierarchySettings, Settings
-from ..space import ANY_DISTANCE
+from ..rows.labels import CLUSTER, IS_CORE, PROBABILITY, LabelColumn
+from ..settings import Settings
+from .blocks import Spread
 from .cluster import ClusterTask
 from .curve import joined_curve
 from .forest import ForestTask
-from .hierarchy import build_hierarchy
-from .merge import MergeTask, merge
-from .number import Clusters, Renumbering, cluster_offsets, renumber
 from .outcome import Outcome, Prediction
 from .plan import Planning, make_plan
 from .predict import PredictTask
 from .preparing import notes_on_unknown_units
 from .sample import draw_sample
 from .scaling import scaled_space
-from .selecting import choose_clusters
-from .ship import ship, ship_model
-from .slab_task import SlabReport, SlabTask, of_layer, run_slabs
-from .stored import EarlierRun, StoredModel
-from .totals import Totals
+from .steps import Steps
+from .stored import ModelPoints, StoredModel
 
 
 def cluster(
@@ -49,7 +36,7 @@ def cluster(
 ) -> Outcome:
     table, resources = columns.table, Resources(columns.table.rows.sparkSession)
     check_free(settings.label_columns, table.columns)
-    allow_driver = not settings.slabs  # which asks for tasks on the executors
+    allow_driver = not settings.slabs and settings.device != "cuda"  # those ask for executors
     with ExitStack() as stack:
         working_caches, label_caches = stack.enter_context(Caches()), Caches()
 
@@ -62,14 +49,14 @@ def cluster(
         with progress.phase("plan"):
             planned = make_plan(access, space, sample, settings, resources, progress)
 
-        earlier = None
+        model = None
         if previous:
             with progress.phase("previous"):
                 cores = stack.enter_context(open_row_access(previous.cores, resources, output))
                 routing = previous.routing(planned.space, planned.plan)
-                earlier = EarlierRun(ship_model(cores, planned.space, routing), previous.next_id)
+                model = ModelPoints(cores, routing, previous.next_id)
 
-        steps = Steps(access, resources.cores, working_caches, progress, earlier)
+        steps = Steps(access, resources, working_caches, progress, model)
         threads, predictor = (
             resources.threads(planned.plan.slab_count),
             previous.predictor if previous else None,
@@ -99,71 +86,11 @@ def cluster(
         space=planned.space,
         sample=planned.sample,
         plan=planned.plan,
+        blocks=planned.blocks,
         layers=found,
         curve=planned.curve or joined_curve(counts.curve for counts in found[0].by_slab.values()),
         notes=(*table.notes, *columns.notes, *notes),
     )
-
-
-class Steps(NamedTuple):
-    """From a plan to the labels."""
-
-    access: RowAccess
-    cores: int
-    caches: Caches
-    progress: Progress
-    earlier: EarlierRun | None = None
-
-    def dbscan(self, task: ClusterTask) -> tuple[Labelling, list[Clusters]]:
-        clustered, slabs = self._on_slabs(task)
-
-        with self.progress.phase("merge"):
-            layers = range(task.layers)
-            offsets = np.array(
-                [cluster_offsets(of_layer(slabs, n), task.plan.slab_count) for n in layers]
-            )
-            labels, merges = merge(
-                clustered, slabs, MergeTask(offsets, task.partitioner), self.cores, self.caches
-            )
-            numbers, found = zip(
-                *(
-                    renumber(
-                        of_layer(slabs, n), of_layer(merges, n), offsets[n], task, self._next_id
-                    )
-                    for n in layers
-                ),
-                strict=True,
-            )
-
-        final_codes = Renumbering(offsets, list(numbers)).final_codes
-        return Labelling(labels, final_codes, found[0].totals.rows), list(found)
-
-    def hdbscan(
-        self, task: ForestTask, settings: HierarchySettings
-    ) -> tuple[Labelling, list[Clusters]]:
-        forests, slabs = self._on_slabs(task)
-        max_eps = settings.max_eps or ANY_DISTANCE
-
-        with self.progress.phase("merge"):
-            hierarchy = build_hierarchy(forests, slabs, task, max_eps)
-
-        with self.progress.phase("select"):
-            selection = Selection(settings.selection == "leaf", settings.min_eps)
-            labels, found = choose_clusters(
-                forests, slabs, hierarchy, task, selection, max_eps, self._next_id
-            )
-
-        return Labelling(labels, attrgetter("codes"), found.totals.rows), [found]
-
-    def _on_slabs(self, task: SlabTask) -> tuple[Stage, list[SlabReport]]:
-        with self.progress.phase("cluster"):
-            shipped = ship(self.access, task.space, task.plan)
-            shipped = shipped.union(self.earlier.core_points) if self.earlier else shipped
-            return run_slabs(shipped, task, self.caches)
-
-    @property
-    def _next_id(self) -> int:
-        return self.earlier.next_id if self.earlier else 0
 
 
 def _label_columns(settings: Settings) -> dict[str, LabelColumn]:
@@ -179,14 +106,17 @@ def predict(
     name: str,
     progress: Progress,
     output: Output | None = None,
+    device: str | None = None,
 ) -> Prediction:
-    """The same steps for a model's core points and new rows. There is nothing to merge."""
+    """The same steps for a model's core points and new rows."""
     resources, space = Resources(columns.table.rows.sparkSession), model.predictor.space
     with ExitStack() as stack:
         working_caches, label_caches = stack.enter_context(Caches()), Caches()
 
         with progress.phase("sample"):
-            access = stack.enter_context(open_row_access(columns, resources, output))
+            access = stack.enter_context(
+                open_row_access(columns, resources, output, device != "cuda")
+            )
             cores = stack.enter_context(open_row_access(model.cores, resources, output))
             sample = draw_sample(access, space).joined(draw_sample(cores, space))
 
@@ -194,17 +124,21 @@ def predict(
             planning = Planning(sample, space, access.reader.is_array, resources)
             is_on_driver = access.is_on_driver and cores.is_on_driver
             plan = planning.by_size(model.predictor.regions, suit_cluster=not is_on_driver)
+            blocks = planning.blocks(plan, progress, is_on_driver)
 
-        with progress.phase("predict"):
-            shipped = ship(access, space, Plan(plan.root, overlap=0))
-            shipped = shipped.union(ship_model(cores, space, plan))
-            threads = resources.threads(plan.slab_count)
-            task = PredictTask(space, plan, access.partitioner, threads, model.predictor)
-            predicted, slabs = run_slabs(shipped, task, working_caches)
-            totals = Totals.sum(report.totals for report in slabs)
+        task = PredictTask(
+            space,
+            Plan(plan.root, overlap=0),
+            access.partitioner,
+            resources.threads(plan.slab_count),
+            model.predictor,
+            spread=Spread(blocks, pairs_own=False, pairs_with_model=True),
+            device=device,
+        )
+        steps = Steps(access, resources, working_caches, progress, ModelPoints(cores, plan))
+        labelling, totals = steps.predict(task)
 
         with progress.phase("write" if output else "label"), label_caches.released_on_error():
-            labelling = Labelling(predicted.shuffle(Labels), attrgetter("codes"), totals.rows)
             rows = access.label(labelling, {name: CLUSTER}, label_caches)
 
     return Prediction(rows, label_caches, access.name, totals)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from ..engine.records import in_single_precision
 from ..local_clustering.arrays.order import lexicographic_order
 from ..points.batch import PointBatch, concatenate
 from ..rows.access import BLOCK_ROWS, RowAccess
@@ -28,6 +29,7 @@ class Sample:
     copies: NDArray[np.float64]
     work: NDArray[np.float64]  # how many shipped points each one stands for
     is_everything: bool
+    is_single_precision: bool = False  # whether float32 holds its coordinates
 
     def moved(self, old: Space, new: Space) -> "Sample":
         """To a space that differs only in the factor on its time."""
@@ -43,6 +45,7 @@ class Sample:
             np.concatenate([self.copies, other.copies]),
             np.concatenate([self.work, other.work]),
             self.is_everything and other.is_everything,
+            self.is_single_precision and other.is_single_precision,
         )
 
 
@@ -62,7 +65,8 @@ def draw_sample(access: RowAccess, space: Space, slabs: int | None = None) -> Sa
     blocks = math.ceil(access.rows / min(access.reader.batch_rows, BLOCK_ROWS))
     shipped = np.minimum(copies, blocks)
     work = np.maximum(shipped, np.minimum(shipped * one_in, MOST_WORK))
-    return Sample(points[order], copies, work, one_in == 1)
+    is_single = in_single_precision(drawn.coordinates[:, space.place]) is not None
+    return Sample(points[order], copies, work, one_in == 1, is_single)
 
 
 def _draw(access: RowAccess, one_in: int) -> PointBatch:

@@ -34,14 +34,14 @@ class ModelShipment(NamedTuple):
 
 
 def ship(access: RowAccess, space: Space, plan: Plan) -> Shuffle[Any]:
-    return access.scan(partial(_ship_partition, space, plan)).shuffle(Shipment)
+    return access.scan(partial(ship_partition, space, plan)).shuffle(Shipment)
 
 
 def ship_model(cores: RowAccess, space: Space, plan: Plan) -> Shuffle[Any]:
     return cores.scan(partial(_ship_model_partition, space, plan)).shuffle(ModelShipment)
 
 
-def _ship_partition(space: Space, plan: Plan, batches: Iterator[PointBatch]) -> Iterator[Shipment]:
+def ship_partition(space: Space, plan: Plan, batches: Iterator[PointBatch]) -> Iterator[Shipment]:
     for batch in in_large_batches(batches):
         points = space.embed(batch.coordinates)  # which also refuses impossible ones
         if plan.slab_count == 1 or not batch.size:
@@ -68,5 +68,5 @@ def _count_sharers(routes: list[tuple[int, Members]], points: int) -> NDArray[np
 def _ship_model_partition(
     space: Space, plan: Plan, batches: Iterator[PointBatch]
 ) -> Iterator[ModelShipment]:
-    for shipment in _ship_partition(space, plan, batches):
+    for shipment in ship_partition(space, plan, batches):
         yield ModelShipment(shipment.partition, shipment.batch)

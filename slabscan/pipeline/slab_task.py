@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,25 +13,30 @@ from ..engine.caches import Caches
 from ..engine.failures import CHANGED_INPUT
 from ..engine.shuffle import Checksum, Shuffle, Stage
 from ..errors import InputError
+from ..local_clustering.arrays.vectors import Points
 from ..partitioning.plan import Plan
 from ..points.batch import PointBatch, concatenate
 from ..points.fingerprints import fingerprints_of
 from ..rows.labels import Codes, LabelPartitioner
 from ..space import Space
+from .blocks import Blocks, Spread
 from .curve import Curve
+from .gathering import FoundCandidates, FoundGraph, Gathered
 from .ship import OVERLAP, ModelShipment, Shipment
 from .totals import Totals, slab_checksums
 
 EVERY_LAYER = -1
+_NOTHING_SPREAD = Spread({})
 
 
 class SlabPoints(NamedTuple):
     number: int
     batch: PointBatch
-    points: NDArray[np.float64]  # the batch's coordinates, embedded
+    points: Points  # the batch's coordinates, embedded
     roles: NDArray[np.int16]
     fingerprints: NDArray[np.int64]
     model: PointBatch | None  # the core points of a model that reach into the slab
+    gathered: Gathered | None = None  # if the slab is spread
 
     def checksums(self, codes: Codes) -> tuple[int, int]:
         keys, rows = self.batch.keys, self.batch.rows_per_point
@@ -77,19 +83,38 @@ class SlabTask(ABC):
     plan: Plan
     partitioner: LabelPartitioner
     threads: int | None
+    _: KW_ONLY
+    spread: Spread = _NOTHING_SPREAD
+    device: str | None = None
+
+    def search_blocks(self, blocks: Blocks) -> Iterator[FoundGraph | FoundCandidates]:
+        """In a task on a pair of a spread slab's blocks."""
+        raise NotImplementedError
 
     @abstractmethod
     def process(self, slab: SlabPoints) -> Iterator[object]:
         """For one or more points. A `Checksum` comes first, and a `SlabReport` for each layer."""
 
-    def __call__(self, shipments: Iterator[Shipment | ModelShipment]) -> Iterator[object]:
-        slab = self._unpack(list(shipments))
+    def __call__(self, records: Iterator[Any]) -> Iterator[object]:
+        first, slab = next(records, None), None
+        if first and first.partition in self.spread.blocks:
+            slab = self._gather(first.partition, chain([first], records))
+        elif first:
+            slab = self._unpack([first, *records])
         if slab and slab.batch.size:
             yield from self.process(slab)
             return
         yield Checksum(0)
         if slab:
             yield SlabReport(slab.number, Totals(missing=slab.batch.missing), 0, None, EVERY_LAYER)
+
+    def _gather(self, number: int, records: Iterator[Any]) -> SlabPoints:
+        width = self.space.group_axes + len(self.space.names_with_time)
+        found = Gathered(number, records, self.spread, width)
+        points = self.space.vectors(found.batch.coordinates)
+        return SlabPoints(
+            number, found.batch, points, found.roles, found.fingerprints, found.model, found
+        )
 
     def _unpack(self, shipments: list[Shipment | ModelShipment]) -> SlabPoints | None:
         own = [each for each in shipments if isinstance(each, Shipment)]

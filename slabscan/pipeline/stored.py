@@ -2,24 +2,25 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from pyspark.sql import DataFrame
 
-from ..engine.shuffle import Shuffle
 from ..engine.snapshots import snapshot
 from ..errors import InputError
 from ..partitioning.plan import Plan
 from ..points.columns import PointColumns
 from ..points.reader import KEY
+from ..rows.access import RowAccess
 from ..space import Space
 from .predict import Predictor
 
 
-class EarlierRun(NamedTuple):
-    core_points: Shuffle[Any]  # on their way to this run's slabs
-    next_id: int
+class ModelPoints(NamedTuple):
+    cores: RowAccess
+    routing: Plan  # that sends those to this run's slabs
+    next_id: int = 0
 
 
 @dataclass(frozen=True)

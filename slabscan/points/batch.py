@@ -49,6 +49,10 @@ class PointBatch(NamedTuple):
         firsts, places = distinct_rows(identities)
         if len(firsts) == self.size:
             return self
+        return self.merged(firsts, places)
+
+    def merged(self, firsts: NDArray[np.integer], places: NDArray[np.integer]) -> "PointBatch":
+        """One point for each distinct one, as `distinct_rows` gives them."""
         weights: Any = None if self.weights is None else np.bincount(places, self.weights)
         copies: Any = np.bincount(places, self.rows_per_point)
         return self.take(firsts)._replace(copies=copies, weights=weights, missing=self.missing)

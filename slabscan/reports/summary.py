@@ -27,6 +27,7 @@ class SlabSummary:
     overlap: int
     eps: float | None  # None with HDBSCAN
     seconds: float
+    blocks: int  # more than one if its pairs were spread over several tasks
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,7 @@ class Summary:
             "Noise": f"{self.noise:,} ({self.noise / max(1, self.rows - self.missing):.1%})",
             "Ids": ", ".join(f"{count:,} {status}" for status, count in (self.ids or {}).items()),
             "Slabs": f"{self.slabs:,} (the largest owns {self.balance:.2f} times the mean)",
+            "Spread": self._describe_spread(),
             "Queries": self._describe_queries(),
             "Access": self.row_access,
             "Time": describe_time(self.seconds),
@@ -140,6 +142,12 @@ class Summary:
             *({"Note": note} for note in self.notes),
         ]
         return "\n".join(map(aligned, [lines, *more]))
+
+    def _describe_spread(self) -> str:
+        blocks = [slab.blocks for slab in self.by_slab if slab.blocks > 1]
+        return (
+            f"{len(blocks):,} slab(s), over the pairs of {sum(blocks):,} blocks" if blocks else ""
+        )
 
     def _describe_queries(self) -> str:
         """Plain DBSCAN would list the neighbourhood of every row that a slab sees."""
@@ -176,7 +184,14 @@ def summarise(outcome: Outcome, seconds: dict[str, float]) -> Summary:
     for slab, eps in enumerate(outcome.users_eps):
         report = reports.get(slab)
         counts = (report.rows, report.overlap) if report else (0, 0)
-        by_slab.append(SlabSummary(*counts, eps or None, round(report.seconds, 3) if report else 0))
+        by_slab.append(
+            SlabSummary(
+                *counts,
+                eps or None,
+                round(report.seconds, 3) if report else 0,
+                outcome.blocks.get(slab, 1),
+            )
+        )
     births, regions = (
         outcome.clusters.births,
         tuple(_regions(outcome, by_slab)) if settings.eps == PER_SLAB else (),

@@ -9,11 +9,13 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
+from ..devices import open_gpu
 from ..errors import InputError
+from ..local_clustering.choice import has_many_dimensions
 from ..local_clustering.kernels import KERNELS
 from ..local_clustering.labelling import cluster_slab
 from ..local_clustering.slab import NOISE, Slab
-from ..settings import LARGEST_NUMBER, MAX_MIN_PTS, SMALLEST_NUMBER
+from ..settings import DEVICES, LARGEST_NUMBER, MAX_MIN_PTS, SMALLEST_NUMBER
 from ..space import Space, units_per_weight, whole_weights
 from .arrays import METRIC_OPTIONS, space_for, threads_for
 
@@ -37,6 +39,8 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         Accepted so that scikit-learn's calls run unchanged. `metric_params` may hold only `p`.
     n_jobs : int or None
         Threads: -1 for all cores, None for one.
+    device : "cpu" or "cuda"
+        Where pairs are proposed, from 8 dimensions on. The labels are the same.
 
     Attributes
     ----------
@@ -56,6 +60,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         "leaf_size": [Interval(Integral, 1, None, closed="left")],
         "p": [Interval(Real, 1, np.inf, closed="both"), None],
         "n_jobs": [Integral, None],
+        "device": [StrOptions(set(DEVICES))],
     }
 
     def __init__(
@@ -69,6 +74,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         leaf_size: int = 30,
         p: float | None = None,
         n_jobs: int | None = -1,
+        device: str = "cpu",
     ) -> None:
         self.eps = eps
         self.min_samples = min_samples
@@ -78,10 +84,13 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         self.leaf_size = leaf_size
         self.p = p
         self.n_jobs = n_jobs
+        self.device = device
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> "DBSCAN":
         self._validate_params()
-        rows = validate_data(self, X, dtype=np.float64, ensure_all_finite=False)
+        rows = validate_data(
+            self, X, dtype=[np.float64, np.float32, np.float16], ensure_all_finite=False
+        )
         space, coordinates = space_for(self, rows, self.p)
         usable = space.usable(coordinates)
         if usable is not None and np.isnan(rows).any():
@@ -112,13 +121,18 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         if weights is not None:
             weights = whole_weights(weights.astype(np.float64), self.min_samples, "sample_weight")
             min_pts *= units_per_weight(self.min_samples)
+        gpu = open_gpu(0) if self.device == "cuda" else None
+        is_wide = has_many_dimensions(coordinates.shape[1], space.norm)
         slab = Slab(
-            space.embed(coordinates),
+            space.vectors(coordinates)
+            if is_wide
+            else space.embed(coordinates.astype(float, copy=False)),
             space.embed_eps(float(self.eps)),
             min_pts,
             space.norm,
             weights,
             threads=threads_for(coordinates, self.n_jobs),
+            gpu=gpu,
         )
         clusters = cluster_slab(slab, KERNELS["exact"])
         return clusters.labels, clusters.is_core

@@ -162,7 +162,7 @@ class HDBSCAN(ClusterMixin, BaseEstimator):
         ends = self._links.ends[self._links.lengths < cut_distance]
         union_pairs(parents, *ends.T.astype(np.intp))
         is_core = self._cores < cut_distance
-        components, numbers, _ = number_components(self._points.T, is_core, parents)
+        components, numbers, _ = number_components(self._points, is_core, parents)
         labels = np.append(numbers, NOISE)[components[:count]]
         is_large = np.bincount(labels + 1, self._copies)[1:] >= min_cluster_size
         return self._by_row(

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 
-from benchmarks.inputs import generate
+from benchmarks.inputs import embeddings, generate
 from slabscan.sklearn import DBSCAN
 
 from .frames import table
@@ -71,6 +71,32 @@ def test_a_lost_worker_changes_no_label(cluster, scene, tmp_path, moment, writer
         assert driver.wait(900) == 0, log.read_text()[-3000:]
     assert "Lost executor" in log.read_text()
     assert_array_equal(labels_in(tmp_path / "out"), scene[1])
+
+
+def test_a_worker_lost_among_the_pairs_of_blocks_changes_no_label(cluster, tmp_path):
+    vectors, log = embeddings(12_000, 96, seed=1), tmp_path / "log"
+    rows = pa.table({"id": np.arange(len(vectors)), "v": list(vectors)})
+    pq.write_table(rows, tmp_path / "in.parquet", row_group_size=3000)
+    cluster.fill()
+    settings = [
+        "spark.shuffle.io.maxRetries=0",
+        "spark.slabscan.taskMemory=8m",
+        "spark.slabscan.driverRows=0",
+    ]
+    flags = "--columns v --metric cosine --eps 0.2 --min-pts 5 --verbose --input in.parquet --output out"
+    with running(
+        [*cluster.submit(*(f"--conf={each}" for each in settings)), *flags.split()], log
+    ) as driver:
+        pairs = (
+            r"Phase: cluster.*?Submitting (6|10|15) missing tasks from ShuffleMapStage" + _TWO_DONE
+        )
+        wait_for(lambda: re.search(pairs, log.read_text(), re.DOTALL), 300)
+        kill_tree(cluster.workers[0])
+        assert driver.wait(900) == 0, log.read_text()[-3000:]
+    assert "Lost executor" in log.read_text()
+    assert_array_equal(
+        labels_in(tmp_path / "out"), DBSCAN(0.2, metric="cosine").fit_predict(vectors)
+    )
 
 
 def test_a_killed_driver_leaves_the_old_output_and_a_rerun_succeeds(cluster, scene, tmp_path):
