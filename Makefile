@@ -3,28 +3,28 @@ PYTHON ?= python3
 # Runs a command with the virtual environment and Java, both set up on first use.
 RUN := scripts/run
 
-.PHONY: demo test lint test-lowest test-connect test-s3 benchmark cluster-demo
+.PHONY: demo test lint test-slow test-lowest test-connect test-s3 benchmark cluster-demo
 
 demo: .venv/run.installed
 	$(RUN) slabscan cluster --input examples/cities.csv --output out/cities.csv --overwrite \
 		--columns lat,lon --metric haversine --eps 100km --min-pts 5 --report out/cities.html
 
 test: .venv/test.installed
-	$(RUN) pytest
+	$(RUN) pytest -m "not slow"
+
+test-slow: .venv/test.installed
+	$(RUN) pytest -m slow
 
 lint: .venv/test.installed .venv/mypy-links
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
 
-# The tests on public data are slow, and `make test` has run them.
-test-lowest test-connect: RUN := env -u SLABSCAN_DATA $(RUN)
-
 test-lowest: .venv-lowest/installed
-	$(RUN) .venv-lowest/bin/python -m pytest -m "not processes"
+	$(RUN) .venv-lowest/bin/python -m pytest -m "not slow"
 
 test-connect: .venv/test.installed
-	$(RUN) pytest tests/spark --connect -m "not classic and not processes"
+	$(RUN) pytest tests/spark --connect -m "not (classic or processes or public_data)"
 
 test-s3: .venv/s3/installed
 	$(RUN) pytest tests/s3 -m s3

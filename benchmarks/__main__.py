@@ -21,6 +21,8 @@ SUITES = {
     "small": "small_jobs.run",
     "sedona": "sedona.run",
     "scale": "scale.run",
+    "scale-hdbscan": "scale.hierarchy",
+    "scale-embeddings": "scale.many_dimensions",
     "kernels": "kernel_speed.run",
     "quality": "quality.run",
 }

@@ -66,7 +66,8 @@ def close(results):
     ratios = [ratio for ratio, is_bound in results if not is_bound]
     print(
         f"\nSpeed-up on the {len(ratios)} inputs on which a peer finished: "
-        f"{rounded_down(geometric_mean(ratios))} in the geometric mean, {rounded_down(min(ratios))} at least."
+        f"{rounded_down(geometric_mean(ratios))} in the geometric mean, "
+        f"{rounded_down(min(ratios))} at least."
     )
 
 

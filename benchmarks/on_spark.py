@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 
 from slabscan.cli import main
 from slabscan.commands.spark import start_spark
-from slabscan.sklearn import DBSCAN
+from slabscan.sklearn import DBSCAN, HDBSCAN
 
 from .measuring import THREADS, WORK, heading, row, timed
 from .tables import EPS, METRES_PER_UNIT, MIN_PTS, TINY_FILE_ROWS, skewed_table
@@ -21,6 +21,9 @@ from .tables import EPS, METRES_PER_UNIT, MIN_PTS, TINY_FILE_ROWS, skewed_table
 ROWS = int(os.environ.get("SLABSCAN_BENCHMARK_ROWS", "20000000"))
 TINY_FILES = 4000
 ROUNDS = 3
+MIN_CLUSTER_SIZE, MAX_EPS = 100, 10 * EPS
+HDBSCAN_FLAGS = ["--columns", "x,y", "--algorithm", "hdbscan", "--min-pts", MIN_PTS]
+HDBSCAN_FLAGS += ["--min-cluster-size", MIN_CLUSTER_SIZE, "--max-eps", MAX_EPS]
 OUT = WORK / "out"
 
 
@@ -61,11 +64,11 @@ def medians(*works):
     return [statistics.median(seconds) for seconds in zip(*rounds[1:], strict=True)]
 
 
-def check_output(columns, eps, count=ROWS):
+def check_output(columns, method, count=ROWS):
+    """`method` is an estimator, or the Eps of DBSCAN."""
+    estimator = DBSCAN(method, min_samples=MIN_PTS) if isinstance(method, float) else method
     rows = pyarrow.dataset.dataset(OUT).to_table([*columns, "cluster"])
-    expected = DBSCAN(eps, min_samples=MIN_PTS).fit_predict(
-        np.column_stack([rows[name] for name in columns])
-    )
+    expected = estimator.fit_predict(np.column_stack([rows[name] for name in columns]))
     assert len(rows) == count
     assert np.array_equal(rows["cluster"], expected)
 
@@ -134,8 +137,10 @@ def features():
         "--previous": job(narrow, "--previous", earlier),
         "the table of clusters": job(narrow, "--clusters", WORK / "clusters", "--overwrite"),
         "outlines": job(narrow, "--clusters", WORK / "clusters.geoparquet", "--overwrite"),
+        "five Eps": job(narrow, "--eps", ",".join(str(EPS * n / 10) for n in (10, 8, 6, 5, 4))),
         "--report": job(narrow, "--report", WORK / "report.html", "--overwrite"),
     }
+    works["HDBSCAN"] = lambda: command("cluster", "--input", narrow, *HDBSCAN_FLAGS)
     wanted = os.environ.get("SLABSCAN_BENCHMARK_CASES", ",".join(works)).split(",")
     works = {name: work for name, work in works.items() if name in ("euclidean", *wanted)}
     heading(f"Features, on {ROWS:,} rows", "Job", "Seconds", "To euclidean", "Noise")
@@ -150,5 +155,7 @@ def features():
         job(narrow, "--save-model", model, "--overwrite")()
         job(narrow, "--where", "id % 10 > 0", "--save-model", earlier, "--overwrite")()
         seconds = medians(*(lambda name=name: noting(name) for name in works))
+    if "HDBSCAN" in works:
+        check_output("xy", HDBSCAN(MIN_CLUSTER_SIZE, MIN_PTS, max_eps=MAX_EPS))
     for name, taken in zip(works, seconds, strict=True):
         row(name, taken, taken / seconds[0], f"{noise[name]:.0%}")

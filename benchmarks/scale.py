@@ -1,21 +1,28 @@
-"""200 million points on a standalone cluster of two one-core workers, checked in windows."""
+"""Large jobs on a standalone cluster of two one-core workers."""
 
 import json
+import re
 import shutil
 import subprocess
+import sys
 import tempfile
-from contextlib import suppress
-from functools import partial
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import psutil
+import pyarrow as pa
 import pyarrow.dataset
+import pyarrow.parquet as pq
 
+from slabscan.sklearn import DBSCAN
 from tests import oracle
 from tests.spark.servers import environment, standalone_cluster
 
-from .measuring import SEED, WORK, heading, resident_bytes, row, timed, watching
+from .inputs import embeddings
+from .measuring import SEED, THREADS, WORK, heading, resident_bytes, row, timed, watching
+from .on_spark import HDBSCAN_FLAGS, MAX_EPS, OUT
 from .tables import EPS, MIN_PTS, skewed_table
 
 SIZES = (20_000_000, 200_000_000)
@@ -24,59 +31,101 @@ WINDOWS, WINDOW_POINTS = 24, 2_000
 
 
 def run():
-    heading(
-        "Two one-core workers of 4 GB each, and a 2 GB driver",
-        "Rows",
-        "Seconds",
-        "Seconds per million",
-        "Slabs",
-        "Clusters",
-        "Worker's peak (GB)",
-        "Points checked",
-        "Phases (s)",
-    )
-    with tempfile.TemporaryDirectory(dir=WORK) as home, standalone_cluster(Path(home)) as cluster:
-        cluster.fill(memory="2g")
+    """A smaller Eps for more points keeps the neighbourhoods the same."""
+    table_heading("DBSCAN")
+    with two_workers() as cluster:
         for rows in SIZES:
-            # A smaller Eps for more points keeps the neighbourhoods the same.
-            eps, output = EPS * (SIZES[0] / rows) ** 0.5, WORK / "out"
-            shutil.rmtree(output, ignore_errors=True)
-            flags = [
-                "--input",
+            eps = EPS * (SIZES[0] / rows) ** 0.5
+            cells = measure(
+                cluster,
                 skewed_table("narrow", rows),
-                "--output",
-                output,
+                rows,
                 "--columns",
                 "x,y",
                 "--eps",
                 eps,
                 "--min-pts",
                 MIN_PTS,
-            ]
-            command = list(map(str, [*cluster.submit("--driver-memory=2g"), *flags]))
-            with watching(lambda: largest_worker(cluster)) as peaks:
-                seconds = timed(
-                    partial(
-                        subprocess.run,
-                        command,
-                        env=environment(),
-                        stdout=subprocess.DEVNULL,
-                        check=True,
-                    )
-                )
-            summary = json.loads((output / "_summary.json").read_text())
-            phases = ", ".join(f"{name} {taken:.0f}" for name, taken in summary["seconds"].items())
-            checked = check_windows(output, rows, eps)
-            row(
-                f"{rows:,}",
-                seconds,
-                seconds / rows * 1e6,
-                summary["slabs"],
-                f"{summary['clusters']:,}",
-                max(peaks) / 1e9,
-                f"{checked:,}",
-                phases,
             )
+            row(*cells, f"{check_windows(OUT, rows, eps):,} points")
+
+
+def hierarchy():
+    table_heading("HDBSCAN")
+    rows = SIZES[1]
+    with two_workers() as cluster:
+        max_eps = MAX_EPS * (SIZES[0] / rows) ** 0.5
+        cells = measure(
+            cluster, skewed_table("narrow", rows), rows, *HDBSCAN_FLAGS, "--max-eps", max_eps
+        )
+    assert pyarrow.dataset.dataset(OUT).count_rows() == rows
+    row(*cells, "the number of rows")
+
+
+def many_dimensions():
+    vectors, source = embeddings(300_000, 384, SEED), WORK / "vectors.parquet"
+    column = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
+    pq.write_table(pa.table({"v": column}), source, row_group_size=25_000, use_dictionary=False)
+    estimator = DBSCAN(0.25, metric="cosine", n_jobs=THREADS).fit(vectors[:5000])
+    in_memory = timed(lambda: estimator.fit(vectors))
+    table_heading(f"300,000 x 384, which take {in_memory:.1f} s in memory")
+    flags = ["--columns", "v", "--metric", "cosine", "--eps", 0.25, "--min-pts", 5]
+    with two_workers() as cluster:
+        cells = measure(
+            cluster, source, len(vectors), *flags, "--conf=spark.slabscan.taskMemory=700m"
+        )
+    assert np.array_equal(pq.read_table(OUT, columns=["cluster"])["cluster"], estimator.labels_)
+    row(*cells, "all labels")
+
+
+def table_heading(title):
+    columns = "Rows", "Seconds", "Seconds per million", "Slabs", "Clusters", "Worker's peak (GB)"
+    heading(
+        f"{title}, on two one-core workers of 4 GB",
+        *columns,
+        "Workers' CPU (s)",
+        "Phases (s)",
+        "Checked",
+    )
+
+
+@contextmanager
+def two_workers():
+    with tempfile.TemporaryDirectory(dir=WORK) as home, standalone_cluster(Path(home)) as cluster:
+        cluster.fill(memory="2g")
+        yield cluster
+
+
+def measure(cluster, source, rows, *flags):
+    """One cold spark-submit."""
+    shutil.rmtree(OUT, ignore_errors=True)
+    command = [*cluster.submit("--driver-memory=2g"), "--input", source, "--output", OUT, *flags]
+    with watching(
+        lambda: (largest_worker(cluster), *map(cpu_seconds, cluster.workers))
+    ) as readings:
+        started = time.perf_counter()
+        done = subprocess.run(
+            list(map(str, command)), env=environment(), capture_output=True, text=True
+        )
+        seconds = time.perf_counter() - started
+    assert done.returncode == 0, done.stdout[-3000:]
+    print(*re.findall(r"No cut .*", done.stdout), file=sys.stderr)
+    summary, (peak, *cpu) = (
+        json.loads((OUT / "_summary.json").read_text()),
+        np.max(readings, axis=0),
+    )
+    phases = ", ".join(f"{name} {taken:.0f}" for name, taken in summary["seconds"].items())
+    counts = summary["slabs"], f"{summary['clusters']:,}"
+    busy = " and ".join(f"{each:.0f}" for each in cpu)
+    return f"{rows:,}", seconds, seconds / rows * 1e6, *counts, peak / 1e9, busy, phases
+
+
+def cpu_seconds(worker):
+    total = 0
+    with suppress(psutil.NoSuchProcess):
+        for process in psutil.Process(worker.pid).children(recursive=True):
+            total += sum(process.cpu_times()[:4])
+    return total
 
 
 def largest_worker(cluster):

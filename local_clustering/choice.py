@@ -19,9 +19,11 @@ from .slab import Slab
 # In fewer dimensions the tree always wins. In more it seldom does, and it would copy the points.
 LEAST_DIMENSIONS, MOST_TREE_DIMENSIONS = 8, 32
 _LEAST_POINTS = 4000
-_TIMED_LEAVES, _TIMED_TILE_PAIRS = 24, 6
+_TIMED_LEAVES = 12
+# Measuring the proposed pairs adds about this much to the products.
+_BESIDE_PRODUCTS = 1.2
 # Counting is about this share of the tree's work, and the products need this long to set up.
-_COUNTING_SHARE, _SECONDS_PER_VALUE = 0.5, 2e-8
+_COUNTING_SHARE, _SECONDS_PER_VALUE = 0.6, 2e-8
 
 
 def has_many_dimensions(dimensions: int, norm: Norm) -> bool:
@@ -44,13 +46,15 @@ def quicker_search(slab: Slab) -> PairSearch | None:
     search = search_of(slab)
     # Pairs of core points are mostly skipped, once those are joined.
     tile_pairs = search.count_tile_pairs() * (1 - 0.7 * core_share**2)
-    return search if tile_pairs * _time_tile_pair(search) < tree_seconds else None
+    return (
+        search if tile_pairs * search.time_tile_pair() * _BESIDE_PRODUCTS < tree_seconds else None
+    )
 
 
 def seconds_per_pair(sample: Slab, points: int) -> float:
     """For one thread on that many points like these, with a MinPts that suits the sample."""
     search = PairSearch(sample.vectors, sample.eps, sample.norm, 1, planned_points=points)
-    search.run(CoreGraph(sample, most_kept=0), most_tile_pairs=1)  # loads the compiled code
+    search.run(CoreGraph(sample, most_kept=0))  # also loads the compiled code
     started = time.perf_counter()
     search.run(CoreGraph(sample, most_kept=0))
     count = len(sample.points)
@@ -71,18 +75,3 @@ def _time_tree(slab: Slab) -> tuple[float, float]:
     idle, (seconds, cores) = min(timed(leaves[:0])[0] for _ in range(2)), timed(leaves)
     points = int((tree.nodes[leaves, STOP] - tree.nodes[leaves, START]).sum())
     return (seconds - idle) * len(tree.rows) / points / _COUNTING_SHARE, cores / points
-
-
-class _Discarding:
-    def consume(self, pairs: np.ndarray) -> None:
-        pass
-
-    def settled(self, ones: np.ndarray, others: np.ndarray) -> None:
-        return None
-
-
-def _time_tile_pair(search: PairSearch) -> float:
-    search.run(_Discarding(), most_tile_pairs=1)
-    started = time.perf_counter()
-    search.run(_Discarding(), most_tile_pairs=_TIMED_TILE_PAIRS)
-    return (time.perf_counter() - started) / _TIMED_TILE_PAIRS

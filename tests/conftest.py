@@ -20,6 +20,15 @@ def pytest_addoption(parser):
     parser.addoption("--connect", action="store_true", help="test through a Spark Connect server")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "data" in item.fixturenames:
+            item.add_marker("public_data")
+        if item.get_closest_marker("public_data") or item.get_closest_marker("processes"):
+            item.add_marker("slow")
+
+
 @pytest.fixture(scope="session")
 def data():
     if "SLABSCAN_DATA" not in os.environ:

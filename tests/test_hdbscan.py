@@ -73,11 +73,14 @@ def test_groups_have_a_hierarchy_each(scene, random, size, has_max_eps):
 
 
 @settings(max_examples=60)
-@given(scenes(most=120), SIZES, SELECTIONS)
-def test_the_estimator(scene, size, selection):
+@given(scenes(most=120), SIZES, SELECTIONS, st.booleans())
+def test_the_estimator(scene, size, selection, has_max_eps):
+    max_eps = 2 * scene[1] if has_max_eps else None
     points, min_pts = np.vstack([scene[0], scene[0][:1].repeat(8, 0)]), min(scene[2], 8)
-    fitted = HDBSCAN(size, min_pts, cluster_selection_method=selection).fit(points)
-    expected = hdbscan_oracle.hdbscan(points, size, min_pts, selection=selection)
+    fitted = HDBSCAN(size, min_pts, cluster_selection_method=selection, max_eps=max_eps).fit(points)
+    expected = hdbscan_oracle.hdbscan(
+        points, size, min_pts, "euclidean", max_eps or np.inf, 0, selection
+    )
     assert_right((fitted.labels_, fitted.probabilities_), expected)
 
 

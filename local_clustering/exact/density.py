@@ -18,11 +18,10 @@ from ..index.search import (
     push_children,
     push_first,
 )
-from ..index.tree import ROOT, Tree, first_child, size, start_of
+from ..index.tree import Tree, first_child, size, start_of
 from ..machine.compiled import compiled, inlined
 from ..machine.lanes import (
     WIDTH,
-    Lanes,
     Mask,
     at_most,
     first_lanes,
@@ -37,13 +36,11 @@ from ..machine.lanes import (
 )
 
 _EMPTY = np.empty(0)
-_REFINEMENT, _LEAST_GRAIN = 6, 64
 
 
 class _Count(NamedTuple):
     limit: float
     threshold: float
-    least_grain: float  # the weight of a few leaves
     weights: NDArray[np.float64]  # by position; empty if every point weighs 1
     node_weights: NDArray[np.float64]
     is_core: NDArray[np.bool_]
@@ -77,7 +74,6 @@ def _count(
     count = _Count(
         limit=limit,
         threshold=float(threshold),
-        least_grain=_LEAST_GRAIN * (1.0 if weights is None else float(weights.mean())),
         weights=_EMPTY if weights is None else weights,
         node_weights=np.empty(len(tree.nodes)),
         is_core=np.zeros(len(tree.rows), np.bool_),
@@ -111,54 +107,13 @@ def _count_leaves(
         start = start_of(tree, leaf)
         for lane in range(WIDTH):
             sums[lane] = 0
-        cores, doubtful = _settle_by_large_nodes(tree, count, leaf, queries[leaf], stack)
-        pending = _add_leaf(tree, count, start, doubtful, leaf, sums, doubtful)
-        cores |= doubtful & ~_add_other_leaves(tree, count, leaf, pending, stack, sums)
+        pending = _add_leaf(tree, count, start, queries[leaf], leaf, sums, queries[leaf])
+        cores = queries[leaf] & ~_add_other_leaves(tree, count, leaf, pending, stack, sums)
         for lane in range(size(tree, leaf)):
             count.is_core[np.uintp(start + lane)] = cores >> lane & 1
         if len(count.densities):
             for lane in range(size(tree, leaf)):
                 count.densities[start + lane] = sums[lane]
-
-
-@inlined
-def _settle_by_large_nodes(
-    tree: Tree, count: _Count, leaf: int, lanes: Mask, stack: Stack
-) -> tuple[Mask, Mask]:
-    """The lanes that are surely core, and those in doubt. Most need no exact count of thousands."""
-    cores, grain = 0, count.threshold / _REFINEMENT
-    while lanes and count.least_grain <= grain < np.inf:
-        least, most = _bounds(tree, count, start_of(tree, leaf), lanes, grain, stack)
-        cores |= lanes & at_most(spread(count.threshold), least)
-        lanes &= ~cores & at_most(spread(count.threshold), most)
-        grain /= _REFINEMENT
-    return cores, lanes
-
-
-@inlined
-def _bounds(
-    tree: Tree, count: _Count, start: int, lanes: Mask, grain: float, stack: Stack
-) -> tuple[Lanes, Lanes]:
-    """On each lane's neighbours, without opening a node that weighs less than the grain."""
-    least = most = nothing = spread(0.0)
-    height, limit = push_first(stack, ROOT, lanes), spread(count.limit)
-    while height:
-        height, node, lanes = pop(stack, height)
-        lanes &= at_most(distances_to_box(tree, start, node), limit)
-        if not lanes:
-            continue
-        whole, weight = (
-            lanes & at_most(distances_to_far_corner(tree, start, node), limit),
-            spread(count.node_weights[node]),
-        )
-        least = least + where(whole, weight, nothing)
-        is_opened = (
-            lanes != whole and count.node_weights[node] > grain and first_child(tree, node) != 0
-        )
-        most = most + where(whole if is_opened else lanes, weight, nothing)
-        if is_opened:
-            height = push_children(tree, stack, height, node, lanes & ~whole, start)
-    return least, most
 
 
 @inlined

@@ -61,13 +61,14 @@ class Gpu:
 
 
 class GpuProposer:
-    def __init__(self, factors: NDArray[np.float32], gpu: Gpu) -> None:
+    def __init__(self, factors: NDArray[np.float32], rows: NDArray[np.int32], gpu: Gpu) -> None:
+        self._rows = rows
         self._factors, self._gpu, self._kept = factors, gpu, dict[tuple[int, int], Any]()
         some = factors[:: len(factors) // 4096 + 1]
         self._length = max(1.0, float(np.quantile(np.linalg.norm(some, axis=1), 0.9)))
 
     def pairs(self, ones: Positions, others: Positions, is_diagonal: bool) -> Iterator[Pairs]:
-        xp, left, right = self._gpu.arrays, self._rows(ones), self._rows(others)
+        xp, left, right = self._gpu.arrays, self._on_gpu(ones), self._on_gpu(others)
         left = xp.concatenate([left[:, :-2], left[:, :-3:-1]], axis=1)
         products = left @ right.T
         if is_diagonal:
@@ -79,9 +80,10 @@ class GpuProposer:
             places, columns = xp.nonzero(products[some] >= 0)
             pairs = xp.stack([some[places], columns], axis=1).astype(xp.int32)
             pairs = pairs[pairs[:, 1] < pairs[:, 0]] if is_diagonal else pairs
-            yield pairs if isinstance(pairs, np.ndarray) else pairs.get()
+            pairs = pairs if isinstance(pairs, np.ndarray) else pairs.get()
+            yield np.column_stack([self._rows[ones][pairs[:, 0]], self._rows[others][pairs[:, 1]]])
 
-    def _rows(self, positions: Positions) -> Any:
+    def _on_gpu(self, positions: Positions) -> Any:
         """Whole tiles stay on the GPU until they fill half of it. The others travel each time."""
         if not isinstance(positions, slice):
             return self._upload(self._factors[positions])

@@ -18,10 +18,10 @@ Positions = slice | NDArray[np.intp]
 
 
 class Proposer(Protocol):
-    """It holds the projected points, by position. Each thread has its own."""
+    """It holds the projected points, and their rows, by position. Each thread has its own."""
 
     def pairs(self, ones: Positions, others: Positions, is_diagonal: bool) -> Iterator[Pairs]:
-        """Each end is a place among those positions. On the diagonal each pair comes once."""
+        """Of rows, and valid until the next call. On the diagonal each pair comes once."""
 
 
 def lowered_halves(lengths: NDArray, rounding: float, limit: float = 1) -> NDArray:
@@ -37,35 +37,41 @@ def single_halves(factors: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 class CpuProposer:
-    TILE = 512
+    TILE = 640
 
-    def __init__(self, factors: NDArray[np.float32], halves: NDArray[np.float32]) -> None:
-        self._factors, self._halves = factors, halves
+    def __init__(
+        self, factors: NDArray[np.float32], halves: NDArray[np.float32], rows: NDArray
+    ) -> None:
+        self._factors, self._halves, self._rows = factors, halves, rows
         self._products = np.empty(self.TILE**2 + WIDTH, np.float32)
-        self._columns = np.zeros(self.TILE + WIDTH, np.float32)
         self._pairs = np.empty((self.TILE**2, 2), np.int32)
 
     def pairs(self, ones: Positions, others: Positions, is_diagonal: bool) -> Iterator[Pairs]:
         left, right = self._factors[ones], self._factors[others]
         products = self._products[: len(left) * len(right)].reshape(len(left), len(right))
         np.matmul(left, right.T, out=products)
-        self._columns[: len(right)] = self._halves[others]
-        count = _list_pairs(products, self._halves[ones], self._columns, is_diagonal, self._pairs)
-        if count:
+        # A slice is padded by what follows it.
+        padded = others if isinstance(others, slice) else np.append(others, np.zeros(WIDTH, int))
+        halves, rows = (
+            (self._halves[ones], self._halves[padded]),
+            (self._rows[ones], self._rows[others]),
+        )
+        if count := _list_pairs(products, halves, rows, is_diagonal, self._pairs):
             yield self._pairs[:count]
 
 
 @compiled
 def _list_pairs(
-    products: NDArray, rows: NDArray, columns: NDArray, is_diagonal: bool, pairs: Pairs
+    products: NDArray, halves: tuple, rows: tuple, is_diagonal: bool, pairs: Pairs
 ) -> int:
+    """`halves` and `rows` each have an array for the ones, and an array for the others."""
     count, width = 0, products.shape[1]
-    for row in range(len(products)):
-        stop = row if is_diagonal else width
+    for one in range(len(products)):
+        stop = one if is_diagonal else width
         for start in range(0, stop, WIDTH):
-            found = exceeding(products, row * width + start, columns, start, rows[row])
+            found = exceeding(products, one * width + start, halves[1], start, halves[0][one])
             found = found and found & first_lanes(stop - start)
             while found:
-                pairs[count, 0], pairs[count, 1] = row, start + lowest_lane(found)
+                pairs[count, 0], pairs[count, 1] = rows[0][one], rows[1][start + lowest_lane(found)]
                 count, found = count + 1, without_lowest(found)
     return count

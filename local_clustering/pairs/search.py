@@ -1,11 +1,13 @@
 """Goes through the tiles of points that lie near each other, and passes their likely pairs on."""
 
+import math
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, cached_property
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -15,7 +17,6 @@ from threadpoolctl import ThreadpoolController
 from ..arrays.vectors import Vectors
 from ..index.norms import EUCLIDEAN, LARGEST, SQUARES, Norm
 from ..index.tree import build_tree
-from ..machine.compiled import compiled
 from ..machine.threads import in_shares
 from .gpu import Gpu, GpuProposer
 from .products import CpuProposer, Pairs, Positions, Proposer, single_halves
@@ -74,9 +75,9 @@ class PairSearch:
         self._rows = np.empty(len(vectors), np.int32)  # by position
         self._sides = [self._side(places, start, stop) for start, stop in pairwise(ends)]
 
-    def run(self, consumer: Consumer, most_tile_pairs: int | None = None) -> None:
+    def run(self, consumer: Consumer) -> None:
         """Pass on each pair that may be neighbours once, with its end on the first side first."""
-        waiting, lock = islice(self._tile_pairs(), most_tile_pairs), threading.Lock()
+        waiting, lock = self._tile_pairs(), threading.Lock()
 
         def work(_: object = None) -> None:
             proposer = self._new_proposer()
@@ -89,13 +90,13 @@ class PairSearch:
 
         with _blas().limit(limits=1):
             self._factors  # noqa: B018 (before the threads need it)
-            if self._gpu or self._threads == 1 or most_tile_pairs:
+            if self._gpu or self._threads == 1:
                 return work()
             with ThreadPoolExecutor(self._threads) as pool:
                 try:
                     list(pool.map(work, range(self._threads)))
                 finally:
-                    waiting = islice((), 0)  # so that Ctrl-C stops the other threads too
+                    waiting = iter(())  # so that Ctrl-C stops the other threads too
 
     def _tile_pairs(self) -> Iterator[tuple[slice, slice]]:
         """Close tiles first, because points that are core early need fewer measurements later."""
@@ -106,6 +107,17 @@ class PairSearch:
 
     def count_tile_pairs(self) -> int:
         return sum(len(firsts) for firsts, _ in self._near_tiles())
+
+    def time_tile_pair(self) -> float:
+        """The seconds that one thread takes to propose the pairs of two tiles."""
+        seconds, (one, other) = [], self._sides[0].tiles[:2]
+        with _blas().limit(limits=1):
+            proposer = self._new_proposer()
+            for _ in range(3):
+                started = time.perf_counter()
+                list(proposer.pairs(one, other, False))
+                seconds.append(time.perf_counter() - started)
+        return min(seconds)
 
     def _near_tiles(self) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
         ones, others = self._sides[0], self._sides[-1]
@@ -138,7 +150,10 @@ class PairSearch:
     ) -> None:
         parts: list[tuple[Positions, Positions]] = [(ones, others)]
         settled = None if ones == others else consumer.settled(self._rows[ones], self._rows[others])
-        if settled and settled[0].mean() * settled[1].mean() >= _WORTH_SKIPPING:
+        if (
+            settled
+            and math.prod(np.count_nonzero(each) / len(each) for each in settled) >= _WORTH_SKIPPING
+        ):
             parts = [
                 (ones.start + np.flatnonzero(~settled[0]), others),
                 (
@@ -146,12 +161,10 @@ class PairSearch:
                     others.start + np.flatnonzero(~settled[1]),
                 ),
             ]
+            parts = [part for part in parts if all(len(self._rows[side]) for side in part)]
         for left, right in parts:
-            rows, columns = self._rows[left], self._rows[right]
-            if len(rows) and len(columns):
-                for pairs in proposer.pairs(left, right, ones == others):
-                    _to_rows(pairs, rows, columns)
-                    self._pass_on(pairs, consumer)
+            for pairs in proposer.pairs(left, right, ones == others):
+                self._pass_on(pairs, consumer)
 
     def _pass_on(self, pairs: Pairs, consumer: Consumer) -> None:
         """One thread drives a GPU, so there the measuring is shared out."""
@@ -206,9 +219,9 @@ class PairSearch:
 
     def _new_proposer(self) -> Proposer:
         return (
-            GpuProposer(self._factors, self._gpu)
+            GpuProposer(self._factors, self._rows, self._gpu)
             if self._gpu
-            else CpuProposer(self._factors, self._halves)
+            else CpuProposer(self._factors, self._halves, self._rows)
         )
 
     def _fill(self, target: NDArray, projection: Projection, rows: NDArray[np.integer]) -> None:
@@ -226,12 +239,3 @@ class PairSearch:
 def _blas() -> ThreadpoolController:
     """Finding the library takes milliseconds."""
     return ThreadpoolController().select(user_api="blas")
-
-
-@compiled
-def _to_rows(pairs: Pairs, rows: NDArray, columns: NDArray) -> None:
-    for pair in range(len(pairs)):
-        pairs[pair, 0], pairs[pair, 1] = (
-            rows[np.uintp(pairs[pair, 0])],
-            columns[np.uintp(pairs[pair, 1])],
-        )

@@ -32,7 +32,7 @@ from ..local_clustering.hierarchy.selection import (
 from ..local_clustering.hierarchy.skeleton import contract
 from ..local_clustering.numbering import number_components
 from ..local_clustering.slab import NOISE
-from ..settings import MAX_HDBSCAN_MIN_PTS
+from ..settings import LARGEST_NUMBER, MAX_HDBSCAN_MIN_PTS, SMALLEST_NUMBER
 from ..space import ANY_DISTANCE, Space
 from .arrays import METRIC_OPTIONS, space_for, threads_for
 
@@ -68,6 +68,8 @@ class HDBSCAN(ClusterMixin, BaseEstimator):
         Accepted so that scikit-learn's calls run unchanged. `X` is never modified.
     n_jobs : int or None
         Threads: -1 for all cores, None for one.
+    max_eps : float or None
+        Longer links count as just over this, as they do in `slabscan.hdbscan`.
 
     Attributes
     ----------
@@ -94,6 +96,7 @@ class HDBSCAN(ClusterMixin, BaseEstimator):
         "allow_single_cluster": ["boolean"],
         "store_centers": [StrOptions({"centroid", "medoid", "both"}), None],
         "copy": ["boolean"],
+        "max_eps": [Interval(Real, SMALLEST_NUMBER, LARGEST_NUMBER, closed="both"), None],
     }
 
     def __init__(
@@ -112,6 +115,7 @@ class HDBSCAN(ClusterMixin, BaseEstimator):
         allow_single_cluster: bool = False,
         store_centers: str | None = None,
         copy: bool = False,
+        max_eps: float | None = None,
     ) -> None:
         self.min_cluster_size = min_cluster_size
         self.min_samples = min_samples
@@ -127,6 +131,7 @@ class HDBSCAN(ClusterMixin, BaseEstimator):
         self.allow_single_cluster = allow_single_cluster
         self.store_centers = store_centers
         self.copy = copy
+        self.max_eps = max_eps
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -191,7 +196,7 @@ class HDBSCAN(ClusterMixin, BaseEstimator):
             space.norm,
             min_pts,
             self.min_cluster_size,
-            ANY_DISTANCE,
+            space.embed_eps(self.max_eps * self.alpha) if self.max_eps else ANY_DISTANCE,
             space.users_distance,
             self.alpha,
         )
@@ -208,7 +213,10 @@ class HDBSCAN(ClusterMixin, BaseEstimator):
         size = self.min_cluster_size
         skeleton, anchors = contract(self._copies, self._links, np.empty(0, np.intp), size)
         tree, vertices = condense(
-            skeleton, np.zeros(len(skeleton.weights), int), size, ANY_DISTANCE
+            skeleton,
+            np.zeros(len(skeleton.weights), int),
+            size,
+            np.nextafter(self.max_eps or ANY_DISTANCE, np.inf),
         )
         entries = entries_of(tree, vertices, anchors, self._threads)
         tallies, smallest = tally(tree, entries, self._copies, self._points)

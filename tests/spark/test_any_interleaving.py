@@ -26,6 +26,8 @@ from .frames import conf
 
 EPS, MIN_PTS, SLABS = 1.5, 4, 3
 # Each step runs Spark jobs, so there are few, and a failure is not shrunk.
+pytestmark = pytest.mark.slow
+
 FEW_STEPS = settings(max_examples=2, stateful_step_count=7, phases=[Phase.generate])
 CHANGES = (
     "move a point",

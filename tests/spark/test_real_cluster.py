@@ -83,7 +83,8 @@ def test_a_worker_lost_among_the_pairs_of_blocks_changes_no_label(cluster, tmp_p
         "spark.slabscan.taskMemory=8m",
         "spark.slabscan.driverRows=0",
     ]
-    flags = "--columns v --metric cosine --eps 0.2 --min-pts 5 --verbose --input in.parquet --output out"
+    flags = "--columns v --metric cosine --eps 0.2 --min-pts 5 --verbose"
+    flags += " --input in.parquet --output out"
     with running(
         [*cluster.submit(*(f"--conf={each}" for each in settings)), *flags.split()], log
     ) as driver:
