@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from matplotlib import pyplot
 from sklearn.cluster import DBSCAN, Birch, KMeans
 from sklearn.metrics import adjusted_mutual_info_score as ami
@@ -16,6 +17,8 @@ from slabscan.local_clustering.labelling import cluster_slab
 from slabscan.local_clustering.slab import Slab
 from slabscan.partitioning.plan import Leaf
 from slabscan.pipeline.choosing_eps import auto_eps, density_regions
+from slabscan.sklearn import HDBSCAN
+from slabscan.space import EARTH_RADIUS
 from tests import stages
 from tests.scenes import three_densities
 
@@ -90,6 +93,7 @@ def run():
             )
     draw_kernels()
     draw_eps()
+    draw_methods()
 
 
 def scatter(axes, points, labels, title):
@@ -136,3 +140,26 @@ def draw_eps():
     for cut in regions.cuts:
         panels[2].axvline(cut, color="black", linewidth=0.8)
     figure.savefig(PICTURES / "eps.png", dpi=90)
+
+
+def draw_methods():
+    cities = pd.read_csv(ROOT / "examples/cities.csv")[["lat", "lon"]].to_numpy()
+    space = stages.space_of(cities, "haversine")
+    curve = stages.curve_of(space.embed(cities), MIN_PTS)
+    plans = {
+        "--eps 50km": Leaf(space.embed_eps(50_000)),
+        "--eps auto": Leaf(auto_eps(curve.distances, space)),
+        "--eps per-slab": density_regions(curve, space, MIN_PTS),
+    }
+    found = {
+        name: stages.run(cities, root, MIN_PTS, metric="haversine").labels
+        for name, root in plans.items()
+    }
+    hierarchy = HDBSCAN(25, 10, metric="haversine", max_eps=500_000 / EARTH_RADIUS)
+    found["--algorithm hdbscan"] = hierarchy.fit_predict(np.radians(cities))
+    figure, panels = pyplot.subplots(2, 2, figsize=(13, 6.4), layout="constrained")
+    for axes, (name, labels) in zip(panels.flat, found.items(), strict=True):
+        sizes = np.bincount(labels + 1) / len(labels)
+        title = f"{name}: {sizes[0]:.0%} noise, {sizes[1:].max():.0%} in the largest cluster"
+        scatter(axes, cities[:, ::-1], labels, title)
+    figure.savefig(PICTURES / "methods.png", dpi=90)

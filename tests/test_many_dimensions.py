@@ -104,6 +104,7 @@ def test_half_precision_misses_no_pair_at_the_boundary(random, dimensions, eps, 
     others = ones + oracle.directions(random.normal(size=ones.shape)) * eps
     proposer = GpuProposer(
         np.vstack([ones, others], dtype=float).astype(np.float32) / np.float32(eps),
+        np.arange(120) % 60,
         Gpu(np, 1 << 30),
     )
     proposed = {

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import shutil
 import subprocess
 import sys
@@ -64,6 +65,17 @@ def test_on_a_terminal_it_shows_progress_and_listens_on_loopback_only(tmp_path):
     }
     assert addresses == {"127.0.0.1"}
     assert b"WARN" not in shown
+
+
+def test_the_tutorial(tmp_path):
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+    for folder in ("examples", "deploy"):
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    command = ["bash", "-euc", "".join(blocks)]
+    done = subprocess.run(command, cwd=tmp_path, env=environment(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-3000:]
+    assert "1 new, 0 split, 0 merged, 7 continued, 1 ended" in done.stdout
+    assert len(json.loads((tmp_path / "out/tutorial/spots.geojson").read_text())["features"]) == 9
 
 
 def pip(command, *arguments):
