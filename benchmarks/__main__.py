@@ -23,6 +23,7 @@ SUITES = {
     "scale": "scale.run",
     "scale-hdbscan": "scale.hierarchy",
     "scale-embeddings": "scale.many_dimensions",
+    "routing": "routing.run",
     "kernels": "kernel_speed.run",
     "quality": "quality.run",
 }

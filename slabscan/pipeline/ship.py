@@ -42,7 +42,7 @@ def ship_model(cores: RowAccess, space: Space, plan: Plan) -> Shuffle[Any]:
 
 
 def ship_partition(space: Space, plan: Plan, batches: Iterator[PointBatch]) -> Iterator[Shipment]:
-    for batch in in_large_batches(batches):
+    for batch in in_large_batches(batches, plan.slab_count):
         points = space.embed(batch.coordinates)  # which also refuses impossible ones
         if plan.slab_count == 1 or not batch.size:
             yield Shipment(0, batch, np.zeros(batch.size, np.int16))

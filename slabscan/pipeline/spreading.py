@@ -18,7 +18,7 @@ from .sample import Sample
 GATHERED_BYTES = 128
 # Of one core. A slab that takes longer is worth the shuffle, and the user is told.
 LONG_RUN_SECONDS = 30
-_TASKS_PER_CORE = 3
+_TASKS_PER_CORE = 5
 _TIMED_POINTS = 6144
 # Pairs times dimensions that any core gets through in a second, and that make a trial needless.
 _LEAST_RATE = 2e10

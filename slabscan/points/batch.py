@@ -10,6 +10,7 @@ from ..local_clustering.arrays.duplicates import distinct_rows
 
 # A larger batch sends fewer records to each slab, and takes more memory.
 _LARGE_BATCH_ROWS, _LARGE_BATCH_VALUES = 1 << 19, 1 << 21
+_POINTS_PER_RECORD, _MOST_BATCH_VALUES = 1500, 1 << 24
 
 
 class PointBatch(NamedTuple):
@@ -70,12 +71,15 @@ def concatenate(batches: Sequence[PointBatch]) -> PointBatch:
     )
 
 
-def in_large_batches(batches: Iterable[PointBatch]) -> Iterator[PointBatch]:
+def in_large_batches(batches: Iterable[PointBatch], slabs: int = 1) -> Iterator[PointBatch]:
+    """They grow with the slabs, or else the number of records would go with the rows squared."""
     waiting, rows = [], 0
     for batch in batches:
         waiting.append(batch)
         rows += batch.size
-        if rows >= min(_LARGE_BATCH_ROWS, _LARGE_BATCH_VALUES // batch.coordinates.shape[1]):
+        width = batch.coordinates.shape[1]
+        usual = min(_LARGE_BATCH_ROWS, _LARGE_BATCH_VALUES // width)
+        if rows >= max(usual, min(slabs * _POINTS_PER_RECORD, _MOST_BATCH_VALUES // width)):
             yield concatenate(waiting)
             waiting, rows = [], 0
     if waiting:

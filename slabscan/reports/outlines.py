@@ -33,7 +33,7 @@ from .outlining.polygons import MOST_VERTICES, areas_of, outlines_of
 from .plane import Plane
 
 _CELLS_AT_ONCE = 1 << 22
-_CLUSTERS_AT_ONCE = 4096
+_CLUSTERS_AT_ONCE = 1024
 _CLUSTERS_PER_PARTITION = 100_000
 
 

@@ -23,7 +23,7 @@ from ..points.table import Table
 from .access import RowAccess
 from .arrow_reading import ParquetParts
 from .arrow_rewriting import RewriteTask, WrittenPart
-from .labels import NO_BUCKETS, LabelColumn, Labelling, LabelPartitioner
+from .labels import NO_BUCKETS, LabelColumn, Labelling, LabelPartitioner, most_partitions
 from .plain_parquet import plain_parts
 
 _PARTS_PER_TASK = 3
@@ -54,7 +54,8 @@ class ArrowFiles(RowAccess):
         if not parts:
             return None
         tasks = min(len(parts), max(4 * resources.cores, len(parts) // _PARTS_PER_TASK))
-        partitioner = LabelPartitioner(tasks)
+        rows = sum(each.rows for part in parts for each in part)
+        partitioner = LabelPartitioner(min(tasks, most_partitions(rows)))
         files = ParquetParts(parts, table.columns, fields, group, columns.reader, partitioner)
         return cls(files, table, resources, target)
 

@@ -25,7 +25,7 @@ from ..points.columns import PointColumns
 from ..points.reader import KEY
 from . import lookup_table
 from .access import BLOCK_ROWS, RowAccess
-from .labels import LabelColumn, Labelling, LabelPartitioner, layers_in
+from .labels import LabelColumn, Labelling, LabelPartitioner, layers_in, most_partitions
 
 ROWS_PER_BUCKET = 2048
 # A broadcast is held several times over on its way.
@@ -62,6 +62,8 @@ class JoinedAccess(RowAccess):
         points = self._points
         if one_in > 1:
             points = self._unkeyed_points.where(f"{self._columns.fingerprint} % {one_in} = 0")
+        elif self.partitioner.partitions == most_partitions(self.rows):
+            points = points.coalesce(self.partitioner.partitions)
         return SparkStage.on_rows(points, task)
 
     def collect_arrow(self) -> list[pa.RecordBatch]:

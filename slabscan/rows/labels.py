@@ -25,10 +25,16 @@ NOISE = -2
 MAX_CLUSTERS = 2**30 - 1
 ROWS_PER_PARTITION, LEAST_ROWS_PER_PARTITION = 2_500_000, 1 << 19
 
+_MOST_PARTITIONS, _MOST_ROWS_PER_PARTITION = 1500, 8_000_000
 PROBABILITY_UNITS = 2**30
 
 Codes = NDArray[np.int32]  # by point; in the records here, by point and layer
 _Arrays = tuple[NDArray, ...]  # buckets, fingerprints and codes
+
+
+def most_partitions(rows: int) -> int:
+    """Each slab exchanges a record with each partition, so more would only make those tiny."""
+    return max(_MOST_PARTITIONS, rows // _MOST_ROWS_PER_PARTITION)
 
 
 def layers_in(columns: dict[str, "LabelColumn"]) -> int:
@@ -94,7 +100,8 @@ class LabelPartitioner:
     @classmethod
     def for_rows(cls, rows: int, cores: int) -> "LabelPartitioner":
         waves = math.ceil(rows / ROWS_PER_PARTITION / cores)
-        return cls(max(1, min(waves * cores, math.ceil(rows / LEAST_ROWS_PER_PARTITION))))
+        wanted = min(waves * cores, math.ceil(rows / LEAST_ROWS_PER_PARTITION))
+        return cls(max(1, min(wanted, most_partitions(rows))))
 
     def split(
         self,

@@ -4,9 +4,7 @@ Every cell is widened to a disc, whose edge lies at least 1.7 cells from any poi
 contour of the discs is then simplified by less than that, so no point ends up outside.
 """
 
-from collections.abc import Iterator
-from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import contourpy
 import numpy as np
@@ -58,32 +56,48 @@ def areas_of(shapes: Shapes, is_globe: bool) -> NDArray[np.float64]:
 
 
 def _contours(cells: Unpacked, starts: NDArray[np.intp]) -> Shapes:
-    """In cells from each grid's origin."""
-    rings, is_shell, owners = zip(*_rings(cells, starts), strict=True)
-    of_ring = np.repeat(np.arange(len(rings)), list(map(len, rings)))
-    closed = shapely.linearrings(np.concatenate(rings), indices=of_ring)
-    is_kept = np.array(is_shell)
-    is_kept[~is_kept] = shapely.area(shapely.polygons(closed[~is_kept])) >= _SMALLEST_HOLE
-    shapes = shapely.polygons(closed[is_kept], indices=np.cumsum(is_shell)[is_kept] - 1)
-    return _collected(shapes, np.array(owners)[np.array(is_shell)])
+    """In cells from each grid's origin. Clusters of about one width are traced together."""
+    places = np.column_stack([cells.columns, cells.rows])
+    lows = np.minimum.reduceat(places, starts) - _MARGIN
+    sizes = np.maximum.reduceat(places, starts) + _MARGIN + 1 - lows
+    owners = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(places)))
+    widths, shapes = 2 ** np.ceil(np.log2(sizes[:, 0])).astype(int), np.empty(len(starts), object)
+    for width in np.unique(widths):
+        is_chosen = widths == width
+        tops = np.cumsum(sizes[:, 1] * is_chosen)
+        shifts = np.column_stack([np.zeros_like(tops), tops - sizes[:, 1]]) - lows
+        theirs = is_chosen[owners]
+        covered = _covered(places[theirs] + shifts[owners[theirs]], width, tops[-1])
+        shapes[is_chosen] = _traced(covered, tops[is_chosen], shifts[is_chosen])
+    return shapes
 
 
-def _rings(cells: Unpacked, starts: NDArray[np.intp]) -> Iterator[tuple[NDArray, bool, int]]:
-    """Each with whether it is a shell and not a hole, and with the place of its cluster."""
-    places = np.array([cells.columns, cells.rows])
-    lows = np.minimum.reduceat(places, starts, axis=1).T - _MARGIN
-    sizes = np.maximum.reduceat(places, starts, axis=1).T + _MARGIN + 1 - lows
-    for owner, (start, stop) in enumerate(pairwise([*starts, places.shape[1]])):
-        (width, height), low = sizes[owner], lows[owner]
-        columns, rows = places[:, start:stop] - low[:, None]
-        covered = np.zeros(width * height)
-        covered[(rows * width + columns)[:, None] + (_DISC[1] * width + _DISC[0])] = 1
-        tracer = contourpy.contour_generator(
-            z=covered.reshape(height, width), fill_type="OuterOffset"
-        )
-        for corners, offsets in zip(*tracer.filled(_LEVEL, 2), strict=True):
-            for first, end in pairwise(offsets):
-                yield corners[first:end] + (low + 0.5), first == 0, owner
+def _covered(places: NDArray[np.int64], width: int, height: int) -> NDArray[np.bool_]:
+    occupied, covered = np.zeros((2, width * height), np.bool_)
+    occupied[places[:, 1] * width + places[:, 0]] = True
+    for offset in _DISC[1] * width + _DISC[0]:
+        covered |= np.roll(occupied, offset)
+    return covered.reshape(height, width)
+
+
+def _traced(covered: NDArray[np.bool_], tops: NDArray, shifts: NDArray) -> Shapes:
+    """The clusters lie one above the other. Each was moved by its shift, and ends at its top."""
+    tracer = contourpy.contour_generator(z=covered, fill_type="ChunkCombinedOffsetOffset")
+    (corners,), (ring_starts,), (polygon_starts,) = cast(Any, tracer.filled(_LEVEL, 2))
+    of_corner = np.repeat(np.arange(len(ring_starts) - 1), np.diff(ring_starts))
+    owners = np.searchsorted(tops, corners[ring_starts[:-1], 1])
+    # Rounded, so that an outline does not depend on where it was traced.
+    corners = (corners - shifts[owners[of_corner]] + 0.5).round(2)
+    steps = np.diff(corners, axis=0).round(2)
+    is_bend = np.concatenate([[True], (steps[1:] != steps[:-1]).any(axis=1), [True]])
+    is_bend[ring_starts[:-1]] = is_bend[ring_starts[1:] - 1] = True
+    rings = shapely.linearrings(corners[is_bend], indices=of_corner[is_bend])
+    is_shell = np.isin(np.arange(len(rings)), polygon_starts)
+    is_kept = is_shell.copy()
+    is_kept[~is_shell] = shapely.area(shapely.polygons(rings[~is_shell])) >= _SMALLEST_HOLE
+    polygons = shapely.polygons(rings[is_kept], indices=np.cumsum(is_shell)[is_kept] - 1)
+    order = np.argsort(owners[is_shell], kind="stable")
+    return _collected(polygons[order], owners[is_shell][order])
 
 
 def _collected(polygons: Shapes, owners: NDArray[np.intp]) -> Shapes:
