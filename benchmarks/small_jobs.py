@@ -8,14 +8,17 @@ import tempfile
 
 import pandas as pd
 
+from slabscan.commands.spark import QUICK_START
+
 from .inputs import eps_for, generate
 from .measuring import SEED, WORK, child_environment, heading, row, timed
 
 ROUNDS = 3
-COPY = """
+COPY = f"""
 import sys
 from pyspark.sql import SparkSession
-spark = SparkSession.builder.master("local[*]").config("spark.ui.enabled", False).getOrCreate()
+builder = SparkSession.builder.master("local[*]").config("spark.ui.enabled", False)
+spark = builder.config(map={QUICK_START}).getOrCreate()
 spark.read.load(sys.argv[1], sys.argv[2], header=True).write.parquet(sys.argv[3])
 """
 FIRST_RUN = """

@@ -10,9 +10,11 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from pyspark.sql import DataFrame
 
+from .arguments import AUTO, Names, Scale
 from .engine.caches import caches_of, release_all
 from .errors import InputError
-from .model import Model, build_model
+from .model import Model
+from .model_building import build_model
 from .pipeline.outcome import Outcome
 from .pipeline.preparing import checked_columns
 from .pipeline.run import cluster
@@ -22,7 +24,7 @@ from .reports.cluster_table import cluster_table, of_each_eps
 from .reports.k_distances import KDistances, measure_k_distances
 from .reports.outlines import check_has_outlines, with_outlines
 from .reports.summary import Summary, summarise
-from .settings import AUTO, Names, Scale, Settings
+from .settings import Settings
 
 Keywords = ParamSpec("Keywords")
 Result = TypeVar("Result")

@@ -6,21 +6,21 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import DataType
 
 from . import __version__
+from .arguments import Names, checked_condition, checked_device, column_names
 from .errors import InputError
 from .files.commit import replacing
 from .files.listing import mounted_files
 from .files.outputs import Output
 from .files.storage import Location, locate
-from .names import check_free, listing, spelt_out
-from .partitioning.plan import Leaf, Node, node_from_json
-from .pipeline.outcome import CHECKSUM, Outcome, Prediction
+from .names import check_free, listing
+from .partitioning.plan import Node, node_from_json
+from .pipeline.outcome import Prediction
 from .pipeline.predict import Births, Predictor
 from .pipeline.preparing import check_geography
 from .pipeline.run import predict
@@ -28,18 +28,10 @@ from .pipeline.stored import StoredModel
 from .points.cluster_index import ClusterIndex
 from .points.columns import PointColumns, find_point_columns
 from .points.condition import rows_where
-from .points.groups import group_numbers
 from .points.reader import KEY, TIME
 from .points.table import Table
 from .progress import Progress
-from .settings import (
-    SMALLEST_NUMBER,
-    Names,
-    Spelling,
-    checked_condition,
-    checked_device,
-    column_names,
-)
+from .settings import Spelling
 from .space import Space, TimeAxis
 
 FORMAT_VERSION = 2
@@ -269,43 +261,3 @@ def _collect_births(stored: DataFrame, group_types: list[DataType] | None) -> Bi
     rows: Any = columns.points.dropDuplicates([*columns.reader.group_columns, KEY]).toPandas()
     index = ClusterIndex(rows[columns.reader.group_columns].to_numpy(float), rows[KEY].to_numpy())
     return Births(index, rows["x0"].to_numpy())
-
-
-def build_model(outcome: Outcome) -> Model:
-    labelled, totals = outcome.labelled, outcome.clusters.totals
-    cluster, is_core = outcome.label_columns
-    groups = [value.alias(f"group{place}") for place, value in enumerate(labelled.groups.values())]
-    kept = [
-        *groups,
-        *map(F.col, labelled.reader.coordinate_columns),
-        cluster.alias("cluster"),
-    ]
-    distinct = labelled.rows.where(is_core).groupBy(*kept)
-    core_points = outcome.detach(
-        distinct.agg(F.sum(labelled.checksum).alias(CHECKSUM)),
-        totals.core_checksum,
-        values=totals.core * (len(groups) + labelled.reader.dimensions + 2),
-    )
-    eps = outcome.plan.eps
-    regions = outcome.plan.root if np.ptp(eps) else Leaf(float(eps[0]))
-    columns = spelt_out(outcome.settings.columns, outcome.columns.table.columns)
-    group_by, next_id = outcome.columns.group_names, outcome.clusters.next_id
-    model = Model(core_points, columns, group_by, outcome.space, regions, next_id)
-    return model if outcome.clusters.births is None else _with_births(model, outcome)
-
-
-def _with_births(model: Model, outcome: Outcome) -> Model:
-    assert outcome.clusters.births is not None
-    groups = [f"key{place}" for place in range(len(model.group_by))]
-    rows = model.core_points.select(*model.core_points.columns[: len(groups)], "cluster").distinct()
-    rows = rows.toDF(*groups, "cluster")
-    numbers = group_numbers(rows, groups, ()) if groups else []
-    keyed = (
-        rows.withColumns(dict(zip(outcome.columns.reader.group_columns, numbers, strict=True)))
-        if groups
-        else rows
-    )
-    births = outcome.with_births(keyed).select(*groups, "cluster", "eps")
-    births = births.toDF(*model.core_points.columns[: len(groups)], "cluster", "eps")
-    reach = outcome.space.embed_eps(float(outcome.clusters.births.max(initial=SMALLEST_NUMBER)))
-    return replace(model, _births=births, _regions=Leaf(reach * (1 + 1e-9)))

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .arguments import LARGEST_NUMBER
 from .errors import InputError
 from .geography import check_degrees
 from .local_clustering.arrays.vectors import Vectors
 from .local_clustering.index.norms import CHEBYSHEV, EUCLIDEAN, MANHATTAN, Norm
-from .settings import LARGEST_NUMBER
 
 EARTH_RADIUS = 6_371_008.8
 

@@ -8,7 +8,8 @@ from pyspark.sql import DataFrame
 from ..files.maps import is_map, write_map
 from ..files.outputs import Output
 from ..files.writing import write_rows
-from ..model import Model, build_model
+from ..model import Model
+from ..model_building import build_model
 from ..pipeline.outcome import Outcome
 from ..pipeline.preparing import checked_columns
 from ..pipeline.run import cluster

@@ -6,8 +6,9 @@ import csv
 from typing import Any, NoReturn
 
 from .. import __version__
+from ..arguments import AUTO
 from ..errors import InputError
-from ..settings import AUTO, KERNEL_NAMES, METRICS
+from ..settings import KERNEL_NAMES, METRICS
 
 _EXAMPLE = """example:
   slabscan cluster --input fixes.csv --output clustered.csv \\

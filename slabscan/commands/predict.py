@@ -4,11 +4,11 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from .. import __version__
+from ..arguments import checked_condition
 from ..files.storage import locate
 from ..model import Model
 from ..points.condition import rows_where
 from ..reports.summary import aligned, describe_skipped, describe_time
-from ..settings import checked_condition
 from .job import OUTPUT, start_job
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arguments import PER_SLAB
 from ..engine.resources import TASK_MEMORY_SETTING, Resources
 from ..errors import PartitioningError
 from ..local_clustering.kernels import KERNELS
@@ -16,7 +17,7 @@ from ..partitioning.plan import Leaf, Node, Plan
 from ..partitioning.planner import NoBalancedCuts, Planner, TooDense
 from ..progress import Progress
 from ..rows.access import RowAccess
-from ..settings import PER_SLAB, Settings
+from ..settings import Settings
 from ..space import ANY_DISTANCE, Space
 from .choosing_eps import auto_eps, density_regions, with_own_eps
 from .curve import Curve, measure_curve

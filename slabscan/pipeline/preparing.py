@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..arguments import AUTO
 from ..errors import InputError
 from ..geography import (
     MOST_DEGREES,
@@ -17,7 +18,7 @@ from ..local_clustering.kernels import KERNELS
 from ..points.columns import PointColumns, find_point_columns
 from ..points.condition import rows_where
 from ..points.table import Table
-from ..settings import AUTO, Settings, check_scale_length
+from ..settings import Settings, check_scale_length
 from ..space import Space
 from .sample import Sample
 

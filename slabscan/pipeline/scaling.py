@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arguments import STANDARD
 from ..points.batch import PointBatch
 from ..rows.access import RowAccess
-from ..settings import STANDARD, Settings
+from ..settings import Settings
 from ..space import Space
 from .sample import draw_sample
 

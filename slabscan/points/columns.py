@@ -20,7 +20,7 @@ from .coordinates import FieldFinder
 from .decoders import PARSE_ERROR, decoded_in_spark
 from .fields import Axis, Field, rows_for
 from .fingerprints import CHECKSUM_MASK, fingerprint_sql
-from .groups import check_groups, group_numbers, without_collation
+from .groups import check_groups, with_group_numbers, without_collation
 from .numbers import as_double
 from .reader import KEY, TIME, WEIGHT, PointReader
 from .table import Table, plain_name
@@ -41,9 +41,7 @@ class PointColumns:
     def rows(self) -> DataFrame:
         """The user's columns as c0, c1, ...; then the reader's columns."""
         rows = rows_for(self.table, (field for _, field in self.fields))
-        if self.group_places:
-            groups = group_numbers(rows, list(map(plain_name, self.group_places)), self.group_types)
-            rows = rows.withColumns(dict(zip(self.reader.group_columns, groups, strict=True)))
+        rows = with_group_numbers(rows, list(map(plain_name, self.group_places)), self.group_types)
         ours = [
             f"{_in_sql(name, field)} AS {name}"
             for (name, *_), field in self.fields

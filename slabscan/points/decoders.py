@@ -10,8 +10,8 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from ..arguments import DATE_ORDERS
 from ..errors import InputError
-from ..settings import DATE_ORDERS
 from .geometry import is_shape
 from .text_numbers import is_number
 from .text_times import TimeText, is_time

@@ -31,7 +31,17 @@ def check_groups(table: Table, places: Sequence[int]) -> None:
             )
 
 
-def group_numbers(
+def with_group_numbers(
+    rows: DataFrame, groups: Sequence[str], types: Sequence[T.DataType] = ()
+) -> DataFrame:
+    """Adds group0 and group1, if there are groups. `types` are those to cast them to first."""
+    if not groups:
+        return rows
+    numbers = _group_numbers(rows, groups, types)
+    return rows.withColumns({f"group{axis}": each for axis, each in enumerate(numbers)})
+
+
+def _group_numbers(
     rows: DataFrame, groups: Sequence[str], types: Sequence[T.DataType]
 ) -> list[Column]:
     """The halves of a lone column of whole numbers, and for anything else two hashes of 52 bits."""
@@ -52,7 +62,7 @@ def group_numbers(
 
 
 def whole_group_numbers(column: pa.Array) -> list[NDArray[np.float64]]:
-    """What `group_numbers` gives for a lone column of whole numbers, where Spark reads no row."""
+    """What `_group_numbers` gives for a lone column of whole numbers, where Spark reads no row."""
     whole = column.fill_null(0).to_numpy().astype(np.int64, copy=False)
     high = np.where(column.is_null(), _NULL_HIGH_BITS, whole >> 32)
     return [(whole & _LOW_BITS).astype(np.float64), high.astype(np.float64)]

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ..arguments import DATE_ORDERS
 from ..errors import InputError, quoted
-from ..settings import DATE_ORDERS
 from .missing import PADDING, first_unread
 from .numbers import times_as_seconds
 

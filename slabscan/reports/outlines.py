@@ -22,7 +22,7 @@ from ..names import unique_names
 from ..pipeline.outcome import CHECKSUM, Outcome
 from ..points.cluster_index import ClusterIndex
 from ..points.fingerprints import CHECKSUM_MASK, fingerprints_of
-from ..points.groups import group_numbers
+from ..points.groups import with_group_numbers
 from ..points.reader import KEY, PointReader
 from ..points.reference_systems import described_column
 from ..points.table import Table, plain_name
@@ -53,11 +53,10 @@ def with_outlines(outcome: Outcome, table: DataFrame, as_json: bool = False) -> 
         shapes, outcome.clusters.totals.clustered_checksum, count * MOST_VERTICES // 10
     )
     *groups, cluster = map(plain_name, range(len(outcome.labelled.groups) + 1))
-    keys = [*(group_numbers(plain, groups, ()) if groups else ()), F.col(cluster)]
-    names = list(outcome.cluster_keys(slice(0)))
-    joined = plain.withColumns(dict(zip(names, keys, strict=True))).join(shapes, names, "left")
+    keyed = with_group_numbers(plain, groups).withColumn("cluster", F.col(cluster))
+    joined = keyed.join(shapes, [*outcome.labelled.reader.group_columns, "cluster"], "left")
     ours = [f"{outcome.settings.prefix}area", "geometry"]
-    # In one partition for each many clusters, since sorting by ranges would compute them twice.
+    # Spark sorts by ranges only after a sample, which costs more than a few clusters do.
     in_order = joined.repartition(1).sortWithinPartitions(*groups, cluster)
     rows = in_order if count <= _CLUSTERS_PER_PARTITION else joined.orderBy(*groups, cluster)
     return rows.select(*plain.columns, "area", "geometry").toDF(

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from .. import __version__
+from ..arguments import PER_SLAB
 from ..errors import in_python_terms, quoted
 from ..merge.ids import STATUSES
 from ..pipeline.number import Clusters
 from ..pipeline.outcome import Outcome
 from ..points.table import SkippedLines
-from ..settings import PER_SLAB
 from .history import ENDED
 from .notes import notes_on_result
 from .plane import Plane

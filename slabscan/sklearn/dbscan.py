@@ -9,13 +9,14 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
+from ..arguments import DEVICES, LARGEST_NUMBER, SMALLEST_NUMBER
 from ..devices import open_gpu
 from ..errors import InputError
 from ..local_clustering.choice import has_many_dimensions
 from ..local_clustering.kernels import KERNELS
 from ..local_clustering.labelling import cluster_slab
 from ..local_clustering.slab import NOISE, Slab
-from ..settings import DEVICES, LARGEST_NUMBER, MAX_MIN_PTS, SMALLEST_NUMBER
+from ..settings import MAX_MIN_PTS
 from ..space import Space, units_per_weight, whole_weights
 from .arrays import METRIC_OPTIONS, space_for, threads_for
 

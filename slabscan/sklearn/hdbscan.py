@@ -10,6 +10,7 @@ from sklearn.metrics import pairwise_distances_chunked
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ..arguments import LARGEST_NUMBER, SMALLEST_NUMBER
 from ..errors import InputError
 from ..local_clustering.arrays.disjoint_sets import singletons, union_pairs
 from ..local_clustering.arrays.duplicates import distinct_rows
@@ -32,7 +33,7 @@ from ..local_clustering.hierarchy.selection import (
 from ..local_clustering.hierarchy.skeleton import contract
 from ..local_clustering.numbering import number_components
 from ..local_clustering.slab import NOISE
-from ..settings import LARGEST_NUMBER, MAX_HDBSCAN_MIN_PTS, SMALLEST_NUMBER
+from ..settings import MAX_HDBSCAN_MIN_PTS
 from ..space import ANY_DISTANCE, Space
 from .arrays import METRIC_OPTIONS, space_for, threads_for
 

@@ -100,6 +100,40 @@ def test_a_worker_lost_among_the_pairs_of_blocks_changes_no_label(cluster, tmp_p
     )
 
 
+# NumPy under CuPy's name, which notes the device that a task opens.
+STAND_IN_FOR_CUPY = """
+import pathlib
+from types import SimpleNamespace as Some
+from numpy import *
+
+def _device(number):
+    return Some(use=pathlib.Path(__file__).with_name(f"gpu{number}").touch, mem_info=[1 << 30])
+
+cuda = Some(Device=_device, runtime=Some(getDeviceCount=lambda: 4))
+get_default_memory_pool = lambda: Some(free_bytes=int)
+"""
+
+
+def test_a_task_uses_the_gpu_that_spark_gives_it(tmp_path):
+    vectors, discovery = embeddings(600, 40, seed=1), tmp_path / "discover"
+    pq.write_table(pa.table({"id": np.arange(600), "v": list(vectors)}), tmp_path / "in.parquet")
+    (tmp_path / "cupy.py").write_text(STAND_IN_FOR_CUPY)
+    discovery.write_text("""#!/bin/sh\necho '{"name": "gpu", "addresses": ["3"]}'\n""")
+    discovery.chmod(0o755)
+    gpu = "-Dspark.worker.resource.gpu"
+    settings = [f"spark.{role}.resource.gpu.amount=1" for role in ("executor", "task")]
+    settings += [f"spark.executorEnv.PYTHONPATH={tmp_path}", "spark.cores.max=1"]
+    flags = "--input in.parquet --output out --columns v --eps 0.6 --min-pts 5 --slabs 1"
+    with standalone_cluster(
+        tmp_path, SPARK_WORKER_OPTS=f"{gpu}.amount=1 {gpu}.discoveryScript={discovery}"
+    ) as own:
+        own.fill(1)
+        command = [*own.submit(*(f"--conf={each}" for each in settings)), *flags.split()]
+        subprocess.run(command, cwd=tmp_path, env=environment(), check=True, timeout=600)
+    assert (tmp_path / "gpu3").exists()
+    assert_array_equal(labels_in(tmp_path / "out"), DBSCAN(0.6).fit_predict(vectors))
+
+
 def test_a_killed_driver_leaves_the_old_output_and_a_rerun_succeeds(cluster, scene, tmp_path):
     output = tmp_path / "out"
     output.mkdir()
