@@ -6,16 +6,22 @@ import numpy as np
 import pytest
 
 from slabscan.local_clustering.index.borders import NOWHERE, best_candidates
+from slabscan.local_clustering.index.norms import EUCLIDEAN
 from slabscan.local_clustering.kernels import KERNELS
 from slabscan.local_clustering.labelling import cluster_slab
-from slabscan.local_clustering.prediction import nearest_cores
+from slabscan.local_clustering.prediction import Lookup
 from slabscan.local_clustering.slab import Slab
 
-by_tree_and_by_pairs = pytest.mark.parametrize("dimensions", [2, 30])
+by_tree_and_by_pairs = pytest.mark.parametrize("dimensions", [2, 40])
 
 
 def on_last_axis(values, dimensions):
     return np.pad(np.array(values, float)[:, None], [(0, 0), (dimensions - 1, 0)])
+
+
+def nearest_cores(new, cores, core_eps):
+    eps = np.concatenate([np.full(len(new), max(core_eps, default=1)), core_eps]).astype(float)
+    return Lookup(np.vstack([new, cores]), len(new), eps, EUCLIDEAN).nearest_cores().cores.tolist()
 
 
 def test_the_merge_takes_the_nearest_candidate_and_then_the_smallest_in_any_order():
@@ -40,22 +46,21 @@ def test_in_a_slab(dimensions, direction, border, cluster):
 @pytest.mark.parametrize("core_eps", [(2, 2), (1, 4), (4, 1)])
 def test_a_prediction_breaks_a_tie_whatever_the_eps_of_each_core(dimensions, core_eps):
     new, cores = on_last_axis([0, 0.25, 9], dimensions), on_last_axis([1, -1], dimensions)
-    found = nearest_cores(new, cores, np.array(core_eps, float), 0, 0, threads=1)
-    assert found.tolist() == [1, 0, NOWHERE]
+    assert nearest_cores(new, cores, core_eps) == [1, 0, NOWHERE]
 
 
 @by_tree_and_by_pairs
 def test_a_prediction_with_no_cores_or_no_points(dimensions):
     one, none = on_last_axis([0], dimensions), on_last_axis([], dimensions)
-    assert nearest_cores(one, none, np.ones(0), 0, 0, threads=1).tolist() == [NOWHERE]
-    assert nearest_cores(none, one, np.ones(1), 0, 0, threads=1).tolist() == []
+    assert nearest_cores(one, none, []) == [NOWHERE]
+    assert nearest_cores(none, one, [1]) == []
 
 
 def test_arrays_of_unequal_length_are_refused():
     points = np.zeros((3, 2))
     with pytest.raises(ValueError, match="weights has 2 values for 3 points"):
         Slab(points, 1, 2, weights=np.ones(2))
-    with pytest.raises(ValueError, match="3 core points, but 2 values"):
-        nearest_cores(points, points, np.ones(2), 0, 0, threads=1)
+    with pytest.raises(ValueError, match="3 points, but 2 Eps"):
+        Lookup(points, 1, np.ones(2), EUCLIDEAN)
     with pytest.raises(ValueError, match="Each candidate needs"):
         best_candidates(np.arange(3), np.ones(3), points[:2])
