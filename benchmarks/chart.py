@@ -8,10 +8,11 @@ from .measuring import ROOT
 
 page = (ROOT / "docs/benchmarks.md").read_text()
 table = re.search(r"### Real files.*?\n\n(.*?)\n\n", page, re.DOTALL)[1]
-rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()[2:]]
+header, _, *rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()]
+names, speeds = ([row[header.index(column)] for row in rows] for column in ("Input", "Speed-up"))
 figure, axes = pyplot.subplots(figsize=(8, 5), layout="constrained")
-bars = axes.barh([row[0] for row in rows], [float(row[-2].removeprefix("over ")) for row in rows])
-axes.bar_label(bars, [row[-2] for row in rows], padding=3)
+bars = axes.barh(names, [float(speed.removeprefix("over ")) for speed in speeds])
+axes.bar_label(bars, speeds, padding=3)
 axes.invert_yaxis()
 axes.spines[["top", "right"]].set_visible(False)
 axes.set_xlabel("Times as fast as the fastest other library, on two threads")

@@ -258,7 +258,8 @@ def test_an_impossible_slab_count_says_what_failed_on_each_axis(spark):
 
 def test_slabs_suit_the_tasks_memory_and_a_crowd_is_named(spark):
     heap = spark.range(400_000).selectExpr("id", "id % 2 * id x", "0 y")
-    crowd = spark.range(60_000).selectExpr("7 + id / 1e6 x", "3 y")
+    # Too many even for the task that gathers the results of a slab that is spread.
+    crowd = spark.range(90_000).selectExpr("7 + id / 1e6 x", "3 y")
     with conf(spark, "spark.slabscan.taskMemory", "8m"):
         summary = slabscan.fit(heap, ["x", "y"], eps=1, min_pts=3).summary
         assert (summary.largest_cluster, summary.clusters) == (200_001, 1)
