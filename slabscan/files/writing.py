@@ -47,7 +47,7 @@ def _write_csv(rows: DataFrame, output: Output, expected: int) -> None:
     plain = rows.toDF(*map(plain_name, range(len(rows.columns))))
     cells = {field.name: cell for field in plain.schema if (cell := _as_cell(field)) is not None}
     parts = output.staging.child("parts")
-    plain.withColumns(cells).write.csv(
+    plain.select(*(cells.get(name, name) for name in plain.columns)).write.csv(
         parts.uri,
         escape='"',
         ignoreLeadingWhiteSpace=False,

@@ -24,7 +24,8 @@ def rows_where(table: Table, condition: str | None) -> Table:
         return table
     try:
         rows = _where_typed(table, condition) if table.is_text else table.rows.where(condition)
-        rows.schema  # noqa: B018 (Spark Connect analyses the plan only when asked)
+        # Spark Connect analyses a plan only when asked, and reuses the schema behind a filter.
+        rows.select("*").schema  # noqa: B018
     except AnalysisException as error:
         raise InputError(
             f"--where cannot use {quoted(condition)}: {root_cause(error).partition(' SQLSTATE')[0]}"

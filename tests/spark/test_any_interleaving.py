@@ -191,12 +191,12 @@ def test_the_job_with_arrow(spark, tmp_path, monkeypatch, capsys):
         def run_job(self, phase, how, forget):
             right = right_labels(read_points(source))
 
-            def disturbed_phase(progress, name):
+            def disturbed_phase(progress, name, *more):
                 if name == phase:
                     self.files.change(how)
                     if forget:
                         spark.catalog.clearCache()
-                return plain_phase(progress, name)
+                return plain_phase(progress, name, *more)
 
             monkeypatch.setattr(Progress, "phase", disturbed_phase)
             statuses.append(main(f"cluster --input {source} --output {output} {flags}".split()))

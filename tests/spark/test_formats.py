@@ -226,7 +226,7 @@ PUBLIC = {
     ),
     "cities_geo.parquet": ("geometry", 5, parquet_points),
     "cities_native.parquet": ("geometry", 5, parquet_points),
-    "geography-points.parquet": ("geometry", 9.3, parquet_points),
+    "geography-points.parquet": ("geometry", 9.1, parquet_points),
     "clusterable_data.npy": ("1,2", 0.02, lambda path: (np.load(path), [])),
     "datasets.xlsx": ("lat,long", 0.505, quakes),
     "earthquakes.geojson": ("geometry", 0.5, geojson_points),

@@ -102,7 +102,7 @@ def test_fingerprints_with_a_pattern_find_slots_too(step):
         (np.arange(150, dtype=np.uint64) * np.uint64(step)).view(np.int64).reshape(50, 3)
     )
     tables = tables_of(np.arange(50).repeat(1000), random.ravel(), np.arange(50_000))
-    codes = tables["slots"].combine_chunks().flatten().to_numpy().astype(np.int32)
+    codes = tables["slots0"].combine_chunks().flatten().to_numpy().astype(np.int32)
     assert sorted(codes[codes >= 0]) == list(range(50_000))
 
 
