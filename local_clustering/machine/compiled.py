@@ -5,7 +5,7 @@ writable, and takes no lock. This one is keyed by the whole package's source, an
 """
 
 import hashlib
-import logging
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -22,8 +22,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # One type for all indices, or else numba compiles a function once for each.
 as_index = cast(Callable[[Any], int], np.intp)
-
-log = logging.getLogger("slabscan")
 
 # Compiled code allocates nothing, so it needs no reference counts, which would cost more than the
 # arithmetic. Never fastmath: a distance must round the same way in every code path.
@@ -52,7 +50,7 @@ def compiled(function: Function) -> Function:
 
 @cache
 def announce_compilation() -> None:
-    log.warning("Compiling slabscan's kernels for this machine. This happens once.")
+    print("Compiling slabscan's kernels for this machine. This happens once.", file=sys.stderr)
 
 
 class _Locator(caching._CacheLocator):
