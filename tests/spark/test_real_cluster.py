@@ -88,9 +88,8 @@ def test_a_worker_lost_among_the_pairs_of_blocks_changes_no_label(cluster, tmp_p
     with running(
         [*cluster.submit(*(f"--conf={each}" for each in settings)), *flags.split()], log
     ) as driver:
-        pairs = (
-            r"Phase: cluster.*?Submitting (6|10|15) missing tasks from ShuffleMapStage" + _TWO_DONE
-        )
+        # Four blocks make ten pairs, and no earlier stage has as many tasks.
+        pairs = r"Phase: cluster.*?Submitting \d\d missing tasks from ShuffleMapStage" + _TWO_DONE
         wait_for(lambda: re.search(pairs, log.read_text(), re.DOTALL), 300)
         kill_tree(cluster.workers[0])
         assert driver.wait(900) == 0, log.read_text()[-3000:]
