@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import zipfile
 from datetime import datetime
 from pathlib import Path
 
@@ -65,7 +66,13 @@ def save_workbook(path, *sheets):
 
 @pytest.mark.parametrize("name", ["in.geojson", "in.gpkg", "in.shp", "in.shp.zip"])
 def test_gis_files_give_geoparquet(command, name):
-    save_with_gdal(name, **{"driver": "ESRI Shapefile"} if "shp" in name else {})
+    save_with_gdal(name.removesuffix(".zip"))
+    if name.endswith(".zip"):  # which older versions of GDAL cannot write
+        parts = list(Path().glob("in.*"))
+        with zipfile.ZipFile(name, "w") as archive:
+            for part in parts:
+                archive.write(part)
+                part.unlink()
     command(f"{CLUSTER} --input {name} --columns geometry")
     rows = written()
     assert_array_equal(rows["cluster"], RIGHT)
