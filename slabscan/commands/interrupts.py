@@ -30,6 +30,7 @@ def interruptible() -> Iterator[None]:
     """After a signal, any error becomes KeyboardInterrupt: py4j and imports turn it into others."""
     global _state
     _state, unraisable_hook = _State(), sys.unraisablehook
+    disabled_level = logging.root.manager.disable
 
     def resend_if_lost(lost: Any) -> None:
         """Python drops an exception that is raised in a finalizer, and py4j has many of those."""
@@ -49,8 +50,7 @@ def interruptible() -> Iterator[None]:
             raise
         finally:
             sys.unraisablehook = unraisable_hook
-            if _state.is_interrupted:
-                logging.disable(logging.NOTSET)
+            logging.disable(disabled_level)
             _state = _State()
 
 
