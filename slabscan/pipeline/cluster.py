@@ -89,23 +89,19 @@ class ClusterTask(LabellingTask):
         overlap = np.flatnonzero(slab.roles == OVERLAP)
         owners = np.full(len(slab.roles), slab.number, np.int32)
         owners[overlap] = self.plan.owners(slab.points[overlap])
-        points, layers = (
-            self._for_kernel(slab.number, slab.points, slab.batch, owners, self.threads),
-            list[SlabLabels](),
-        )
-        for eps in self.several_eps or [points.eps]:
+        points = self._for_kernel(slab.number, slab.points, slab.batch, owners, self.threads)
+        layers = []
+        for layer, eps in enumerate(self.several_eps or [points.eps]):
             points = points.with_eps(eps)
-            layers.append(self._label_layer(slab, points, owners, len(layers)))
+            layers.append(self._label_layer(slab, points, owners, layer))
         return layers
 
     def search_blocks(self, blocks: Blocks) -> Iterator[FoundGraph | FoundCandidates]:
         if self.previous and blocks.pair.is_with_model:
             yield from self.previous.search_blocks(blocks, task_gpu(self.device))
             return
-        number, vectors = (
-            blocks.pair.slab,
-            self.space.vectors(blocks.values, blocks.batch.coordinates),
-        )
+        number = blocks.pair.slab
+        vectors = self.space.vectors(blocks.values, blocks.batch.coordinates)
         owners = (
             self.plan.owners(vectors[:]) if np.ptp(self.plan.eps) else np.full(len(vectors), number)
         )
@@ -124,10 +120,8 @@ class ClusterTask(LabellingTask):
             else cluster_slab(points, self.kernel)
         )
         counts = SlabCounts.of(slab, time.perf_counter() - started)
-        codes, own = (
-            encode(local.labels, local.is_core),
-            slab.batch.rows_per_point * (slab.roles == 0),
-        )
+        codes = encode(local.labels, local.is_core)
+        own = slab.batch.rows_per_point * (slab.roles == 0)
         totals = totals_by_cluster(slab.fingerprints, codes, own, len(local.firsts))
         details = ClusterDetails(
             smallest=self._sort_keys(slab, local),
