@@ -72,6 +72,22 @@ def _towns(random, count, dimensions):
     return points
 
 
+def gps_tracks(count, seed):
+    """Latitude and longitude in degrees: trips through one city, a fix every few seconds.
+
+    Each trip begins with a stay at one of a few places, and then winds away from it.
+    """
+    random = np.random.default_rng(seed)
+    places, trips = random.normal(0, 4000, (30, 2)), []
+    while sum(map(len, trips)) < count:
+        stay, way = random.integers(10, 300), random.integers(100, 1500)
+        headings = random.uniform(0, 7) + np.cumsum(random.normal(0, 0.1, way))
+        steps = random.choice([5, 15, 50]) * np.column_stack([np.cos(headings), np.sin(headings)])
+        path = np.cumsum(np.vstack([np.zeros((stay, 2)), steps]), axis=0)
+        trips.append(places[random.zipf(1.5) % 30] + path + random.normal(0, 4, path.shape))
+    return (np.concatenate(trips)[:count] / [111_195, 85_000] + [40, 116.3]).round(6)
+
+
 def eps_for(points, min_pts, core_share=0.8):
     """The Eps at which about that share of the points is core."""
     probes = points[:: max(1, len(points) // 2000)]

@@ -44,6 +44,18 @@ _KNOWN = (
         "There are more clusters than the driver may collect. Raise spark.driver.maxResultSize "
         "and the driver's memory, or raise MinPts.",
     ),
+    (
+        r"java\.lang\.OutOfMemoryError",
+        SlabscanError,
+        "Spark ran out of memory. Raise spark.executor.memory, or on one machine "
+        "spark.driver.memory.",
+    ),
+    (
+        r"ExecutorLostFailure|FetchFailedException",
+        SlabscanError,
+        "Spark lost its executors more often than it retries. Their logs say why. If they ran out "
+        "of memory, raise spark.executor.memory and spark.executor.memoryOverhead.",
+    ),
 )
 
 

@@ -1,7 +1,9 @@
-"""Records as Spark rows: one pickled object to a row."""
+"""Records as Spark rows: one pickled object to a row, or to several if it is large."""
 
 import io
 import pickle
+import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
@@ -16,6 +18,8 @@ ArrowBatches = Iterator[pa.RecordBatch]
 
 SCHEMA = "kind string, address int, checksum long, body binary"
 BATCH_BYTES = 1 << 18
+# The JVM holds about six copies of the row that it is working on, all on its heap.
+ROW_BYTES = 8 << 20
 _LEAST_RUN = 16  # on average
 
 
@@ -23,6 +27,15 @@ class Failure(NamedTuple):
     """An error of ours on its way to the driver. Raised in a task, it would only cause retries."""
 
     error: SlabscanError
+
+
+class _Fragment(NamedTuple):
+    """One row's share of a large record."""
+
+    record_id: uuid.UUID
+    start: int
+    total: int
+    data: bytes
 
 
 def run_task(task: Callable[[Any], Iterable[object]], task_input: Any) -> ArrowBatches:
@@ -36,28 +49,47 @@ def run_task(task: Callable[[Any], Iterable[object]], task_input: Any) -> ArrowB
 def to_rows(records: Iterable[object]) -> ArrowBatches:
     bodies, rows = io.BytesIO(), []
     for record in records:
+        start = bodies.tell()
         _Pickler(bodies, protocol=5).dump(record)
-        address = address_of(int(getattr(record, "partition", 0)))
-        checksum = record.value if isinstance(record, Checksum) else None
-        rows.append((type(record).__name__, address, checksum, bodies.tell()))
+        kind, address = type(record).__name__, address_of(int(getattr(record, "partition", 0)))
+        is_large = bodies.tell() - start > ROW_BYTES
+        if not is_large:
+            checksum = record.value if isinstance(record, Checksum) else None
+            rows.append((kind, address, checksum, bodies.tell()))
         if bodies.tell() > BATCH_BYTES:
-            yield _as_batch(bodies, rows)
+            if rows:
+                yield _as_batch(bodies, rows)
+            if is_large:
+                yield from _in_fragments(kind, address, bodies.getbuffer()[start:])
             bodies, rows = io.BytesIO(), []
     if rows:
         yield _as_batch(bodies, rows)
 
 
+def _in_fragments(kind: str, address: int, pickled: memoryview) -> ArrowBatches:
+    record_id = uuid.uuid4()
+    for start in range(0, len(pickled), ROW_BYTES):
+        body, data = io.BytesIO(), bytes(pickled[start : start + ROW_BYTES])
+        pickle.dump(_Fragment(record_id, start, len(pickled), data), body, protocol=5)
+        yield _as_batch(body, [(kind, address, None, body.tell())])
+
+
 def from_rows(batches: ArrowBatches) -> Iterator[Any]:
-    for batch in batches:
-        for body in batch["body"]:
-            yield from_body(body.as_buffer())
+    return from_bodies(body.as_buffer() for batch in batches for body in batch["body"])
 
 
-def from_body(body: Any) -> Any:
-    record = pickle.loads(body)
-    if isinstance(record, Failure):
-        raise record.error
-    return record
+def from_bodies(bodies: Iterable[Any]) -> Iterator[Any]:
+    """A shuffle promises no order, so fragments may come in any."""
+    incomplete = defaultdict[uuid.UUID, list[_Fragment]](list)
+    for record in map(pickle.loads, bodies):
+        if isinstance(record, _Fragment):
+            incomplete[record.record_id].append(record)
+            if len(incomplete[record.record_id]) * ROW_BYTES < record.total:
+                continue
+            record = pickle.loads(b"".join(each.data for each in sorted(incomplete.pop(record.record_id))))
+        if isinstance(record, Failure):
+            raise record.error
+        yield record
 
 
 class _Pickler(pickle.Pickler):

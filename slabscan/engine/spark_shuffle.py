@@ -14,7 +14,7 @@ from pyspark.sql.types import StructType
 from .. import __version__
 from .caches import Caches
 from .failures import CHANGED_INPUT, SETUP_MARK, explained_failures
-from .records import SCHEMA, ArrowBatches, Failure, from_body, from_rows, run_task, to_rows
+from .records import SCHEMA, ArrowBatches, Failure, from_bodies, from_rows, run_task, to_rows
 from .shuffle import Checksum, Record, Report, Shuffle
 
 _FAILURE, _CHECKSUM = Failure.__name__, Checksum.__name__
@@ -33,13 +33,13 @@ class SparkStage:
         return cls(map_on_executors(rows, partial(run_task, task), SCHEMA))
 
     def collect(self, kind: type[Report]) -> list[Report]:
-        return [from_body(row.body) for row in _collect(self._rows_of(kind).select("body"))]
+        return list(from_bodies(row.body for row in _collect(self._rows_of(kind).select("body"))))
 
     def keep(self, kind: type[Report], caches: Caches) -> tuple["SparkStage", list[Report]]:
         rows = caches.keep(self.rows)
         wanted = rows.where(f"kind IN ('{kind.__name__}', '{_FAILURE}', '{_CHECKSUM}')")
         found = _collect(wanted.selectExpr("spark_partition_id() AS part", "checksum", "body"))
-        reports = [from_body(row.body) for row in found if row.checksum is None]
+        reports = list(from_bodies(row.body for row in found if row.checksum is None))
         checksums = {row.part: row.checksum for row in found if row.checksum is not None}
         return SparkStage(rows, checksums), reports
 
