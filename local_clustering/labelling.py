@@ -1,5 +1,7 @@
 """Turns any kernel's core points into labels, and into what the merge needs to know."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,9 +10,8 @@ from .index.borders import NOWHERE, Nearest
 from .index.contacts import find_contacts
 from .index.nearest import find_nearest
 from .index.search import RangeSearch, masks_of
-from .index.tree import SHARED_NODE
 from .machine.compiled import compiled
-from .machine.threads import in_shares
+from .machine.threads import POINTS_PER_SHARE, in_shares
 from .numbering import LocalNumbering, number_components
 from .pairs.kernel import Connected, connect_by_pairs
 from .slab import NOISE, Borders, Kernel, LocalClusters, Slab
@@ -61,23 +62,28 @@ def _label(
     """From positions and components to rows and cluster numbers. `rows` is by position."""
     labels, is_core = np.empty(len(rows), np.int64), np.empty(len(rows), np.bool_)
     components, numbers, firsts = numbering
+    numbers = np.append(numbers, NOISE)  # as an index, NOISE is the last
     in_shares(
         lambda share: _label_rows(
             rows, share.start, share.stop, components, numbers, nearest.cores, labels, is_core
         ),
         len(rows),
         threads,
-        2 * SHARED_NODE,
+        POINTS_PER_SHARE,
     )
-    borders = np.flatnonzero(nearest.cores != NOWHERE)
     return LocalClusters(
         labels=labels,
         is_core=is_core,
         firsts=rows[firsts],
-        borders=Borders(rows[borders], rows[nearest.cores[borders]], nearest.distances[borders]),
+        borders=partial(_borders, rows, nearest),
         contacts=np.column_stack([rows[contacts[:, 0]], numbers[contacts[:, 1]]]),
         queries=queries,
     )
+
+
+def _borders(rows: NDArray[np.uint32], nearest: Nearest) -> Borders:
+    borders = np.flatnonzero(nearest.cores != NOWHERE)
+    return Borders(rows[borders], rows[nearest.cores[borders]], nearest.distances[borders])
 
 
 @compiled
@@ -91,9 +97,8 @@ def _label_rows(
     labels: NDArray,
     is_core: NDArray,
 ) -> None:
-    for position in range(start, stop):
-        row, component = rows[position], components[position]
-        is_core[row] = component != NOISE
-        if nearest_cores[position] != NOWHERE:
-            component = components[nearest_cores[position]]
-        labels[row] = NOISE if component == NOISE else numbers[component]
+    for position in range(np.uintp(start), np.uintp(stop)):
+        row, nearest = rows[position], nearest_cores[position]
+        is_core[row] = components[position] != NOISE
+        component = components[position if nearest == NOWHERE else np.uintp(nearest)]
+        labels[row] = numbers[component]

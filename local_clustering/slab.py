@@ -111,7 +111,7 @@ class LocalClusters(NamedTuple):
     labels: NDArray[np.int64]
     is_core: NDArray[np.bool_]
     firsts: NDArray[np.integer]  # by cluster: the row of its smallest core point
-    borders: Borders
+    borders: Callable[[], Borders]  # only the merge needs them
     # (row, cluster) for each cluster within Eps of a border point in the overlap. The point's owner
     # may find that it is core, and then all those clusters merge.
     contacts: NDArray[np.int64]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .arguments import LARGEST_NUMBER
 from .errors import InputError
 from .geography import check_degrees
+from .local_clustering.arrays.sphere import place_on_sphere
 from .local_clustering.arrays.vectors import Vectors
 from .local_clustering.index.norms import CHEBYSHEV, EUCLIDEAN, MANHATTAN, Norm
 
@@ -195,14 +196,10 @@ class Space:
 
     def _on_globe(self, coordinates: NDArray[np.float64]) -> NDArray[np.float64]:
         if len(coordinates):
-            farthest = (max(axis.min(), axis.max(), key=abs) for axis in coordinates.T[:2])
+            farthest = (axis[np.abs(axis).argmax()] for axis in coordinates.T[:2])
             check_degrees(self.names, *farthest)
-        latitude, longitude = np.radians(coordinates[:, 0]), np.radians(coordinates[:, 1])
         points = np.empty((len(coordinates), coordinates.shape[1] + 1))
-        from_axis = self._diameter / 2 * np.cos(latitude)
-        points[:, 0] = from_axis * np.cos(longitude)
-        points[:, 1] = from_axis * np.sin(longitude)
-        points[:, 2] = self._diameter / 2 * np.sin(latitude)
+        place_on_sphere(np.ascontiguousarray(coordinates, float), self._diameter / 2, points)
         points[:, 3:] = coordinates[:, 2:] / (self.scale[2:] if self.scale else 1)
         return points
 

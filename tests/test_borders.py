@@ -39,7 +39,7 @@ def test_in_a_slab(dimensions, direction, border, cluster):
     values = [-2.25, -2, -1.75, -1, border, 1, 1.75, 2, 2.25][::direction]
     found = cluster_slab(Slab(on_last_axis(values, dimensions), 1.25, 4), KERNELS["exact"])
     assert found.labels[::direction].tolist() == [0, 0, 0, 0, cluster, 1, 1, 1, 1]
-    assert found.borders.rows.tolist() == [4]
+    assert found.borders().rows.tolist() == [4]
 
 
 @by_tree_and_by_pairs

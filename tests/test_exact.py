@@ -10,6 +10,7 @@ from slabscan.local_clustering.kernels import KERNELS
 from slabscan.local_clustering.labelling import cluster_slab
 from slabscan.local_clustering.slab import Slab
 from slabscan.partitioning.plan import Leaf, Plan
+from slabscan.space import Space
 
 from . import oracle, stages
 from .cases import CASES
@@ -174,3 +175,29 @@ def test_a_tree_as_deep_as_floats_allow():
 def test_negative_zero_is_zero():
     points = np.array([[0.0, 5], [-0.0, 9], [0.0, 1]])
     assert stages.run(points, Leaf(1), 1).labels.tolist() == [1, 2, 0]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("min_pts", [3, 70, 400])
+@pytest.mark.parametrize("dimensions", [1, 2, 4])
+def test_spots_from_far_smaller_than_eps_to_far_larger(dimensions, min_pts, threads):
+    random = np.random.default_rng([dimensions, min_pts])
+    widths = np.geomspace(0.01, 6, 14).repeat(random.integers(40, 600, 14))[:, None]
+    centres = random.uniform(0, 60 / dimensions, (14, dimensions))
+    points = centres[np.unique(widths, return_inverse=True)[1].ravel()]
+    points = (points + widths * random.normal(size=points.shape)).round(1)
+    found = cluster_slab(Slab(points, 0.5, min_pts, threads=threads), KERNELS["exact"])
+    labels, is_core = oracle.dbscan(points, 0.5, min_pts)
+    assert is_core.any()
+    assert_array_equal(found.is_core, is_core)
+    assert_array_equal(found.labels, labels)
+
+
+def test_the_sphere_is_as_exact_as_numpy_and_has_no_seam():
+    degrees = np.random.default_rng(0).uniform([-90, -360], [90, 360], (10_000, 2))
+    north, east = np.radians(degrees.astype(np.longdouble)).T
+    expected = [np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
+    embed = Space("haversine", ("lat", "lon"), radius=1).embed
+    assert np.abs(embed(degrees) - np.transpose(expected)).max() < 1e-15
+    same = embed(np.array([[90.0, 17], [90, -123], [31, 180], [31, -180], [5, -10], [5, 350]]))
+    assert same[::2].tobytes() == same[1::2].tobytes()

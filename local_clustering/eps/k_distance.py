@@ -7,15 +7,9 @@ from numpy.typing import NDArray
 
 from ..index.distances import distance_between, distances_to_point
 from ..index.norms import Norm, true_distances
-from ..index.search import (
-    RangeSearch,
-    Stack,
-    masks_of,
-    next_leaf,
-    over_leaves,
-    push_first,
-)
+from ..index.search import RangeSearch, masks_of, next_leaf, over_leaves
 from ..index.tree import ROOT, Tree, build_tree, start_of
+from ..index.walk import Stack, push
 from ..machine.compiled import compiled, inlined
 from ..machine.lanes import WIDTH, at_most, lowest_lane, spread, without_lowest
 
@@ -66,7 +60,7 @@ def _gather(
 ) -> None:
     for leaf in leaves:
         start, lanes = start_of(tree, leaf), search.queries[leaf]
-        height = push_first(stack, ROOT, lanes)
+        height = push(stack, 0, ROOT, lanes)
         while lanes:
             lane, lanes = lowest_lane(lanes), without_lowest(lanes)
             limits[lane] = _limit(found, tree.rows[start + lane])

@@ -6,22 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays.disjoint_sets import Parents, find, singletons, union
-from ..index.distances import distances_to_box, distances_to_point
-from ..index.search import (
-    Masks,
-    Stack,
-    enclosing_node,
-    masks_of,
-    over_leaves,
-    pop,
-    push_children,
-    push_first,
-)
-from ..index.tree import HIGH, LOW, ROOT, Tree, first_child, size, start_of
+from ..index.distances import distances_to_box, distances_to_point, is_tight
+from ..index.search import Masks, masks_of, over_leaves
+from ..index.tree import NO_NODE, ROOT, Tree, child_holding, first_child, holds, side_of, start_of
+from ..index.walk import Stack, home_of, pop, push_children, push_earlier_surroundings
 from ..machine.compiled import as_index, compiled, inlined
 from ..machine.lanes import Mask, at_most, equal_to, lowest_lane, spread, without_lowest
 
-MIXED = _UNKNOWN = -1
+MIXED = -1
 _MUCH_WIDER = 8
 
 
@@ -31,7 +23,7 @@ class _Linking(NamedTuple):
     parents: Parents
     # By node: one of its core points once they are all in one set, and MIXED until then.
     representatives: NDArray[np.int32]
-    # By node: another that is out of the reach of all its core points, or _UNKNOWN.
+    # By node: another that is out of the reach of all its core points, or NO_NODE.
     far_from: NDArray[np.int32]
 
 
@@ -41,7 +33,7 @@ def connect_cores(tree: Tree, is_core: NDArray[np.bool_], limit: float, threads:
         cores=masks_of(tree, is_core),
         parents=singletons(len(is_core)),
         representatives=np.full(len(tree.nodes), MIXED, np.int32),
-        far_from=np.full(len(tree.nodes), _UNKNOWN, np.int32),
+        far_from=np.full(len(tree.nodes), NO_NODE, np.int32),
     )
     over_leaves(tree, threads, lambda leaves, _: _link_within_leaves(tree, linking, leaves))
     over_leaves(tree, threads, lambda leaves, stack: _link_leaves(tree, linking, leaves, stack))
@@ -50,14 +42,43 @@ def connect_cores(tree: Tree, is_core: NDArray[np.bool_], limit: float, threads:
 
 @compiled
 def _link_within_leaves(tree: Tree, linking: _Linking, leaves: NDArray) -> None:
+    home = as_index(NO_NODE)
     for leaf in leaves:
-        start, unreached = start_of(tree, leaf), linking.cores[leaf]
-        while unreached:
-            component = _flood_fill(tree, linking.limit, start, unreached)
-            _set_parent(linking.parents, start, component, start + lowest_lane(component))
-            if component == linking.cores[leaf]:
-                linking.representatives[leaf] = start + lowest_lane(component)
-            unreached &= ~component
+        if not linking.cores[leaf]:
+            continue
+        home = home_of(tree, leaf, linking.limit, home)
+        if is_tight(tree, home, linking.limit):
+            _join_home(tree, linking, leaf, home)
+        else:
+            _join_neighbours(tree, linking, leaf)
+
+
+@inlined
+def _join_home(tree: Tree, linking: _Linking, leaf: int, home: int) -> None:
+    """All the core points of a tight node are neighbours."""
+    if linking.representatives[home] == MIXED:
+        linking.representatives[home] = _first_core(tree, linking, home)
+    first = linking.representatives[leaf] = linking.representatives[home]
+    _set_parent(linking.parents, start_of(tree, leaf), linking.cores[leaf], first)
+
+
+@inlined
+def _join_neighbours(tree: Tree, linking: _Linking, leaf: int) -> None:
+    start, unreached = start_of(tree, leaf), linking.cores[leaf]
+    while unreached:
+        component = _flood_fill(tree, linking.limit, start, unreached)
+        _set_parent(linking.parents, start, component, start + lowest_lane(component))
+        if component == linking.cores[leaf]:
+            linking.representatives[leaf] = start + lowest_lane(component)
+        unreached &= ~component
+
+
+@inlined
+def _first_core(tree: Tree, linking: _Linking, node: int) -> int:
+    while first_child(tree, node):
+        child = first_child(tree, node)
+        node = child + (linking.cores[child] == 0)
+    return start_of(tree, node) + lowest_lane(linking.cores[node])
 
 
 @inlined
@@ -76,18 +97,20 @@ def _flood_fill(tree: Tree, limit: float, start: int, lanes: Mask) -> Mask:
 @compiled
 def _link_leaves(tree: Tree, linking: _Linking, leaves: NDArray, stack: Stack) -> None:
     """Link each leaf to those before it, which are mostly joined by then and so skipped whole."""
+    home = as_index(NO_NODE)
     for leaf in leaves:
         if not linking.cores[leaf]:
             continue
         start = start_of(tree, leaf)
-        _flatten(tree, linking, leaf)
-        height = push_first(stack, enclosing_node(tree, leaf, linking.limit), linking.cores[leaf])
+        home = home_of(tree, leaf, linking.limit, home)
+        height = push_earlier_surroundings(
+            tree, stack, leaf, linking.cores[leaf], linking.limit, home
+        )
         while height:
             height, node, lanes = pop(stack, height)
-            if start_of(tree, node) >= start or not linking.cores[node]:
+            if not linking.cores[node]:
                 continue
-            if start_of(tree, node) + size(tree, node) <= start:
-                lanes = _lanes_that_may_link(tree, linking, start, lanes, node)
+            lanes = _lanes_that_may_link(tree, linking, leaf, lanes, node)
             if not lanes or _is_known_to_be_far(tree, linking, start, node):
                 continue
             if first_child(tree, node):
@@ -97,13 +120,37 @@ def _link_leaves(tree: Tree, linking: _Linking, leaves: NDArray, stack: Stack) -
 
 
 @inlined
-def _lanes_that_may_link(tree: Tree, linking: _Linking, start: int, lanes: Mask, node: int) -> Mask:
+def _lanes_that_may_link(tree: Tree, linking: _Linking, leaf: int, lanes: Mask, node: int) -> Mask:
     representative = _representative(tree, linking, node)
     if representative != MIXED:
-        lanes &= ~equal_to(linking.parents, start, find(linking.parents, representative))
+        lanes &= ~_lanes_in_set(tree, linking, leaf, find(linking.parents, representative))
     if lanes:
-        lanes &= at_most(distances_to_box(tree, start, node), spread(linking.limit))
+        lanes &= at_most(distances_to_box(tree, start_of(tree, leaf), node), spread(linking.limit))
     return lanes
+
+
+@inlined
+def _lanes_in_set(tree: Tree, linking: _Linking, leaf: int, root: int) -> Mask:
+    """Another thread may join more to that set meanwhile, which only costs a needless test."""
+    parents, start, lanes = linking.parents, start_of(tree, leaf), linking.cores[leaf]
+    representative = as_index(linking.representatives[leaf])
+    if representative != MIXED:
+        return lanes if find(parents, representative) == root else 0
+    found = 0
+    while lanes:
+        part = _part_of(parents, start, lowest_lane(lanes))
+        found |= part * (find(parents, start + lowest_lane(lanes)) == root)
+        lanes &= ~part
+    if not linking.cores[leaf] & ~found:
+        linking.representatives[leaf] = root
+    return found
+
+
+@inlined
+def _part_of(parents: Parents, start: int, lane: int) -> Mask:
+    """Lanes that are surely in one set with this one: itself, its children and its siblings."""
+    parent = parents[np.uintp(start + lane)]
+    return 1 << lane | equal_to(parents, start, start + lane) | equal_to(parents, start, parent)
 
 
 @inlined
@@ -119,8 +166,7 @@ def _turns_out_to_be_far(tree: Tree, linking: _Linking, leaf: int, other: int) -
         return False
     node = as_index(ROOT)
     while _reaches(tree, linking, other, node):
-        child = first_child(tree, node)
-        node = child + (start_of(tree, leaf) >= start_of(tree, child + 1))
+        node = child_holding(tree, node, start_of(tree, leaf))
     linking.far_from[other] = node
     return True
 
@@ -140,7 +186,7 @@ def _is_known_to_be_far(tree: Tree, linking: _Linking, start: int, node: int) ->
 
 @inlined
 def _holds(tree: Tree, node: int, position: int) -> bool:
-    return node != _UNKNOWN and 0 <= position - start_of(tree, node) < size(tree, node)
+    return node != NO_NODE and holds(tree, node, position)
 
 
 @inlined
@@ -152,9 +198,7 @@ def _reaches(tree: Tree, linking: _Linking, leaf: int, node: int) -> bool:
 @inlined
 def _extent(tree: Tree, node: int) -> float:
     """On the last axis, which is never a group's."""
-    return (
-        tree.boxes[node, HIGH, len(tree.columns) - 1] - tree.boxes[node, LOW, len(tree.columns) - 1]
-    )
+    return side_of(tree, node, len(tree.columns) - 1)
 
 
 @inlined
@@ -172,43 +216,25 @@ def _representative(tree: Tree, linking: _Linking, node: int) -> int:
 
 @inlined
 def _link_pair(tree: Tree, linking: _Linking, leaf: int, lanes: Mask, other: int) -> None:
-    parents, start, other_start = linking.parents, start_of(tree, leaf), start_of(tree, other)
-    stale = True
+    start = start_of(tree, leaf)
     while lanes:
-        if stale:
-            _flatten(tree, linking, other)
-        position = start + lowest_lane(lanes)
-        lanes, parent = without_lowest(lanes), parents[position]
-        unjoined = linking.cores[other] & ~equal_to(parents, other_start, parent)
-        if unjoined:
-            distances = distances_to_point(tree, other_start, position)
-            unjoined &= at_most(distances, spread(linking.limit))
-        else:
-            lanes &= ~equal_to(parents, start, parent)
-        stale = unjoined != 0
-        while unjoined:
-            neighbour = other_start + lowest_lane(unjoined)
-            same_set = equal_to(parents, other_start, parents[neighbour])
-            unjoined = without_lowest(unjoined) & ~same_set
-            union(parents, position, neighbour)
-        if stale:
-            _flatten(tree, linking, leaf)
+        part = lanes & _part_of(linking.parents, start, lowest_lane(lanes))
+        _link_part(tree, linking, start, part, other)
+        lanes &= ~part
 
 
 @inlined
-def _flatten(tree: Tree, linking: _Linking, leaf: int) -> None:
-    """Point a leaf's cores straight at their roots, so that one comparison finds a whole set."""
-    parents, start, lanes = linking.parents, start_of(tree, leaf), linking.cores[leaf]
-    root = MIXED
-    while lanes:
-        parent = as_index(parents[start + lowest_lane(lanes)])
-        same_set = lanes & equal_to(parents, start, parent)
-        root = find(parents, parent)
-        if root != parent:
-            _set_parent(parents, start, same_set, root)
-        lanes = without_lowest(lanes) & ~same_set
-    if not linking.cores[leaf] & ~equal_to(parents, start, root):
-        linking.representatives[leaf] = root
+def _link_part(tree: Tree, linking: _Linking, start: int, part: Mask, other: int) -> None:
+    """Link some lanes that are in one set to another leaf."""
+    parents, member, other_start = linking.parents, start + lowest_lane(part), start_of(tree, other)
+    unjoined = linking.cores[other] & ~_lanes_in_set(tree, linking, other, find(parents, member))
+    while part and unjoined:
+        distances = distances_to_point(tree, other_start, start + lowest_lane(part))
+        near, part = unjoined & at_most(distances, spread(linking.limit)), without_lowest(part)
+        while near:
+            union(parents, member, other_start + lowest_lane(near))
+            unjoined &= ~_lanes_in_set(tree, linking, other, find(parents, member))
+            near = without_lowest(near) & unjoined
 
 
 @inlined

@@ -8,18 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..index.distances import distances_to_box, distances_to_far_corner, distances_to_point
-from ..index.search import (
-    Masks,
-    Stack,
-    enclosing_node,
-    over_leaves,
-    pop,
-    push_children,
-    push_first,
-)
-from ..index.tree import Tree, first_child, size, start_of
-from ..machine.compiled import compiled, inlined
+from ..index.distances import distances_to_far_corner, distances_to_point, is_tight
+from ..index.search import Masks, over_leaves
+from ..index.tree import NO_NODE, Tree, first_child, size, start_of
+from ..index.walk import Stack, home_of, keep_near, pop, push_children, push_surroundings
+from ..machine.compiled import as_index, compiled, inlined
 from ..machine.lanes import (
     WIDTH,
     Mask,
@@ -103,12 +96,18 @@ def _weigh_nodes(tree: Tree, count: _Count) -> None:
 def _count_leaves(
     tree: Tree, count: _Count, queries: Masks, leaves: NDArray, stack: Stack, sums: NDArray
 ) -> None:
+    home = as_index(NO_NODE)
     for leaf in leaves:
         start = start_of(tree, leaf)
-        for lane in range(WIDTH):
-            sums[lane] = 0
-        pending = _add_leaf(tree, count, start, queries[leaf], leaf, sums, queries[leaf])
-        cores = queries[leaf] & ~_add_other_leaves(tree, count, leaf, pending, stack, sums)
+        home = home_of(tree, leaf, count.limit, home)
+        store(sums, 0, spread(0.0))
+        if is_tight(tree, home, count.limit):
+            pending = _add_node(count, queries[leaf], home, sums, queries[leaf])
+        else:
+            pending = _add_leaf(tree, count, start, queries[leaf], leaf, sums, queries[leaf])
+        if pending:
+            pending = _add_other_leaves(tree, count, leaf, home, pending, stack, sums)
+        cores = queries[leaf] & ~pending
         for lane in range(size(tree, leaf)):
             count.is_core[np.uintp(start + lane)] = cores >> lane & 1
         if len(count.densities):
@@ -118,27 +117,23 @@ def _count_leaves(
 
 @inlined
 def _add_other_leaves(
-    tree: Tree, count: _Count, leaf: int, pending: Mask, stack: Stack, sums: NDArray
+    tree: Tree, count: _Count, leaf: int, home: int, pending: Mask, stack: Stack, sums: NDArray
 ) -> Mask:
     """Add to the sums of the pending lanes, and return those that stay below the threshold."""
     start, limit = start_of(tree, leaf), spread(count.limit)
-    height = push_first(
-        stack, enclosing_node(tree, leaf, count.limit) if pending else leaf, pending
-    )
+    height = push_surroundings(tree, stack, leaf, pending, count.limit, home)
+    height = keep_near(tree, stack, 0, height, start, limit)
     while height and pending:
         height, node, lanes = pop(stack, height)
         lanes &= pending
-        if not lanes or node == leaf:
-            continue
-        if not 0 <= start - start_of(tree, node) < size(tree, node):
-            lanes &= at_most(distances_to_box(tree, start, node), limit)
-            # Adding a whole node's weight is faster only if a neighbourhood holds several leaves.
-            if lanes and count.threshold > 2 * WIDTH:
-                whole = lanes & at_most(distances_to_far_corner(tree, start, node), limit)
-                pending = _add_node(count, whole, node, sums, pending)
-                lanes &= ~whole
+        # Adding a whole node's weight is faster only if a neighbourhood holds several leaves.
+        if count.threshold > 2 * WIDTH and lanes:
+            whole = lanes & at_most(distances_to_far_corner(tree, start, node), limit)
+            pending = _add_node(count, whole, node, sums, pending)
+            lanes &= ~whole
         if lanes and first_child(tree, node):
-            height = push_children(tree, stack, height, node, lanes, start)
+            above = push_children(tree, stack, height, node, lanes, start)
+            height = keep_near(tree, stack, height, above, start, limit)
         elif lanes:
             pending = _add_leaf(tree, count, start, lanes, node, sums, pending)
     return pending

@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 
 from ..arrays.disjoint_sets import Parents, find, singletons
 from ..machine.compiled import as_index, compiled, inlined
-from ..machine.threads import in_shares
+from ..machine.threads import POINTS_PER_SHARE, in_shares
 from .skeleton import LOOSE, Anchors, Skeleton, contract
 from .spanning import Links
 
 NONE = -1
-_POINTS_PER_SHARE = 1 << 16
 
 
 class CondensedTree(NamedTuple):
@@ -74,7 +73,7 @@ def entries_of(
         lambda share: _find_entries(tree, vertices, anchors, entries, share.start, share.stop),
         count,
         threads,
-        _POINTS_PER_SHARE,
+        POINTS_PER_SHARE,
     )
     return entries
 

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..index.distances import distances_to_box, distances_to_point
-from ..index.search import Stack, enclosing_node, over_leaves, pop, push_children, push_first
+from ..index.search import over_leaves
 from ..index.tree import Tree, first_child, size, start_of
+from ..index.walk import Stack, pop, push_children, push_surroundings
 from ..machine.compiled import compiled, inlined
 from ..machine.lanes import (
     WIDTH,
@@ -65,14 +66,14 @@ def _search_from(
         for offset in range(0, len(nearest), WIDTH):
             store(nearest, offset, where(present, spread(search.bound), spread(0.0)))
         _insert_points(tree, search, start, start, present, nearest)
-        top = enclosing_node(tree, leaf, largest(load(nearest, last)))
-        height = push_first(stack, top, present)
+        farthest = largest(load(nearest, last))
+        height = push_surroundings(tree, stack, leaf, present, farthest, leaf)
         while height:
             height, node, lanes = pop(stack, height)
             lanes &= below(distances_to_box(tree, start, node), load(nearest, last))
             if lanes and first_child(tree, node):
                 height = push_children(tree, stack, height, node, lanes, start)
-            elif lanes and node != leaf:
+            elif lanes:
                 nearer = _nearer_points(tree, start, lanes, node, nearest)
                 _insert_points(tree, search, start, start_of(tree, node), nearer, nearest)
         for lane in range(size(tree, leaf)):

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from ..arrays.disjoint_sets import Parents, find, singletons
 from ..index.distances import distances_to_box, distances_to_point
-from ..index.search import Stack, enclosing_node, new_stack, pop, push_children, push_first
 from ..index.tree import Tree, first_child, size, start_of
+from ..index.walk import Stack, new_stack, pop, push_children, push_surroundings
 from ..machine.compiled import as_index, compiled, inlined
 from ..machine.lanes import (
     WIDTH,
@@ -177,11 +177,11 @@ def _hopeful(state: _State, start: int, run: _Run) -> Mask:
 def _search_other_leaves(tree: Tree, state: _State, leaf: int, lanes: Mask, run: _Run) -> None:
     start = start_of(tree, leaf)
     farthest = largest(where(lanes, load(run.limits, 0), spread(0.0)))
-    height = push_first(run.stack, enclosing_node(tree, leaf, farthest), lanes)
+    height = push_surroundings(tree, run.stack, leaf, lanes, farthest, leaf)
     while height:
         height, node, lanes = pop(run.stack, height)
         lanes &= ~equal_to(state.components, start, state.node_components[node])
-        if not lanes or node == leaf:
+        if not lanes:
             continue
         least = larger(distances_to_box(tree, start, node), spread(state.node_cores[node]))
         lanes &= below(larger(least, load(state.floors, start)), load(run.limits, 0))

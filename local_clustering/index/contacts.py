@@ -7,8 +7,9 @@ from ..machine.compiled import compiled
 from ..machine.lanes import WIDTH, at_most, lowest_lane, spread, without_lowest
 from .borders import NOWHERE
 from .distances import distances_to_point
-from .search import RangeSearch, Stack, begin_walk, next_leaf, over_leaves
+from .search import RangeSearch, begin_walk, copy_limits, next_leaf, over_leaves
 from .tree import Tree, start_of
+from .walk import Stack, push
 
 
 def find_contacts(tree: Tree, search: RangeSearch, clusters: NDArray, threads: int) -> NDArray:
@@ -37,8 +38,12 @@ def _list_clusters(
     """Fill `pairs` as far as it goes, and return how many there are."""
     count = 0
     for leaf in leaves:
+        if not search.queries[leaf]:
+            continue
         start = start_of(tree, leaf)
+        copy_limits(tree, search, leaf, limits)
         height = begin_walk(tree, search, leaf, stack, limits)
+        height = push(stack, height, leaf, search.queries[leaf])
         while height:
             height, other, lanes = next_leaf(tree, search, start, stack, height, limits)
             while lanes:

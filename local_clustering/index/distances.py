@@ -1,11 +1,14 @@
-"""Reduced distances from the points of a leaf, a lane each, to a point or to a node's box."""
+"""Reduced distances from the points of a leaf, a lane each, to a point or to a node's box.
+
+Rounding never reverses an order, so what holds for boxes holds for the computed distances too.
+"""
 
 import numpy as np
 
 from ..machine.compiled import inlined
 from ..machine.lanes import Lanes, absolute, first, larger, load, smaller, spread
-from .norms import accumulate, if_in_time
-from .tree import HIGH, LOW, Tree
+from .norms import accumulate, accumulate_scalar, if_in_time
+from .tree import HIGH, LOW, Tree, side_of, space_axes
 
 
 @inlined
@@ -47,9 +50,22 @@ def distances_to_far_corner(tree: Tree, start: int, node: int) -> Lanes:
 
 
 @inlined
-def space_axes(tree: Tree) -> int:
-    """How many axes there are besides time, which is also the place of the time axis."""
-    return len(tree.columns) - (tree.norm.within > 0)
+def boxes_are_near(tree: Tree, one: int, other: int, limit: float) -> bool:
+    """Whether any place in one node's box is within the limit of any in the other's."""
+    reduced, axes = 0.0, space_axes(tree)
+    for axis in range(axes):
+        reduced = accumulate_scalar(tree.norm, reduced, _gap_between_boxes(tree, axis, one, other))
+    if tree.norm.within:
+        return (reduced <= limit) & (_gap_between_boxes(tree, axes, one, other) <= tree.norm.within)
+    return reduced <= limit
+
+
+@inlined
+def is_tight(tree: Tree, node: int, limit: float) -> bool:
+    """Whether the node's box is so small that all its points are within the limit of each other."""
+    if tree.diameters[np.uintp(node)] > limit:
+        return False
+    return not tree.norm.within or side_of(tree, node, space_axes(tree)) <= tree.norm.within
 
 
 @inlined
@@ -62,6 +78,14 @@ def _gaps_to_box(tree: Tree, axis: int, start: int, node: int) -> Lanes:
     values = _values(tree, axis, start)
     low, high = spread(tree.boxes[node, LOW, axis]), spread(tree.boxes[node, HIGH, axis])
     return values - smaller(larger(values, low), high)
+
+
+@inlined
+def _gap_between_boxes(tree: Tree, axis: int, one: int, other: int) -> float:
+    boxes, a, b = tree.boxes, np.uintp(one), np.uintp(other)
+    low = max(boxes[a, LOW, axis], boxes[b, LOW, axis])
+    high = min(boxes[a, HIGH, axis], boxes[b, HIGH, axis])
+    return low - min(low, high)
 
 
 @inlined

@@ -16,10 +16,11 @@ from ..machine.lanes import (
     without_lowest,
 )
 from .borders import NOWHERE, Nearest, keep_if_nearer
-from .distances import distance_between, distances_to_point, gaps_to_point, space_axes
+from .distances import distance_between, distances_to_point, gaps_to_point
 from .norms import limit_for_share, share_of_limits
-from .search import RangeSearch, Stack, begin_walk, next_leaf, over_leaves
-from .tree import Tree, start_of
+from .search import RangeSearch, begin_walk, copy_limits, next_leaf, over_leaves
+from .tree import Tree, space_axes, start_of
+from .walk import Stack
 
 
 def find_nearest(tree: Tree, search: RangeSearch, nearest: Nearest, threads: int) -> None:
@@ -41,15 +42,32 @@ def _find_nearest(
     nearest: Nearest,
 ) -> None:
     for leaf in leaves:
-        start = start_of(tree, leaf)
+        start, lanes = start_of(tree, leaf), search.queries[leaf]
+        if not lanes:
+            continue
+        copy_limits(tree, search, leaf, limits)
+        # What the leaf itself holds narrows the search of the others.
+        if search.targets[leaf]:
+            _search_lanes(tree, search, start, lanes, leaf, limits, nearest)
         height = begin_walk(tree, search, leaf, stack, limits)
         while height:
             height, other, lanes = next_leaf(tree, search, start, stack, height, limits)
-            while lanes:
-                lane, lanes = lowest_lane(lanes), without_lowest(lanes)
-                limits[lane] = _search_leaf(
-                    tree, search, start + lane, other, limits[lane], nearest
-                )
+            _search_lanes(tree, search, start, lanes, other, limits, nearest)
+
+
+@inlined
+def _search_lanes(
+    tree: Tree,
+    search: RangeSearch,
+    start: int,
+    lanes: Mask,
+    leaf: int,
+    limits: NDArray,
+    nearest: Nearest,
+) -> None:
+    while lanes:
+        lane, lanes = lowest_lane(lanes), without_lowest(lanes)
+        limits[lane] = _search_leaf(tree, search, start + lane, leaf, limits[lane], nearest)
 
 
 @inlined

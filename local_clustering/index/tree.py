@@ -26,9 +26,9 @@ from ..machine.lanes import (
     without_lowest,
 )
 from ..machine.threads import in_shares
-from .norms import Norm
+from .norms import Norm, accumulate_scalar
 
-ROOT = 0
+ROOT, NO_NODE = 0, -1
 START, STOP, CHILDREN = range(3)
 LOW, HIGH = range(2)
 
@@ -46,6 +46,7 @@ class Tree(NamedTuple):
     rows: NDArray[np.uint32]  # position -> row of the input
     nodes: NDArray[np.uint32]  # START, STOP, CHILDREN (the first of two; 0 in a leaf)
     boxes: NDArray[np.float64]  # node, LOW or HIGH, axis
+    diameters: NDArray[np.float64]  # by node: its box's reduced diagonal, without the time
     leaves: NDArray[np.intp]  # in order of position
     norm: Norm
 
@@ -58,6 +59,7 @@ def build_tree(points: NDArray[np.float64], norm: Norm, threads: int) -> Tree:
         rows=np.arange(count, dtype=np.uint32),
         nodes=np.array([[0, count, 0]], np.uint32),
         boxes=np.empty((1, 2, dimensions)),
+        diameters=np.empty(1),
         leaves=np.empty(0, np.intp),
         norm=norm,
     )
@@ -94,8 +96,9 @@ def _grow(tree: Tree, tops: NDArray[np.intp], budgets: NDArray, threads: int) ->
     starts = ends - budgets
     nodes = np.zeros((ends[-1], 3), np.uint32)
     boxes = np.empty((ends[-1], *tree.boxes.shape[1:]))
-    nodes[:known], boxes[:known] = tree.nodes, tree.boxes
-    grown = tree._replace(nodes=nodes, boxes=boxes)
+    diameters = np.empty(ends[-1])
+    nodes[:known], boxes[:known], diameters[:known] = tree.nodes, tree.boxes, tree.diameters
+    grown = tree._replace(nodes=nodes, boxes=boxes, diameters=diameters)
     in_shares(
         lambda share: _split_subtrees(grown, tops[share], starts[share], ends[share]),
         len(tops),
@@ -122,18 +125,41 @@ def _split_subtrees(tree: Tree, tops: NDArray, starts: NDArray, ends: NDArray) -
 
 @inlined
 def start_of(tree: Tree, node: int) -> int:
-    return as_index(tree.nodes[node, START])
+    return as_index(tree.nodes[np.uintp(node), START])
 
 
 @inlined
 def size(tree: Tree, node: int) -> int:
-    return as_index(tree.nodes[node, STOP]) - start_of(tree, node)
+    return as_index(tree.nodes[np.uintp(node), STOP]) - start_of(tree, node)
 
 
 @inlined
 def first_child(tree: Tree, node: int) -> int:
     """Zero for a leaf. The second child follows the first."""
-    return as_index(tree.nodes[node, CHILDREN])
+    return as_index(tree.nodes[np.uintp(node), CHILDREN])
+
+
+@inlined
+def child_holding(tree: Tree, node: int, position: int) -> int:
+    """Or the child that is nearer to that position, if neither holds it."""
+    child = first_child(tree, node)
+    return child + (position >= start_of(tree, child + 1))
+
+
+@inlined
+def holds(tree: Tree, node: int, position: int) -> bool:
+    return 0 <= position - start_of(tree, node) < size(tree, node)
+
+
+@inlined
+def side_of(tree: Tree, node: int, axis: int) -> float:
+    return tree.boxes[np.uintp(node), HIGH, axis] - tree.boxes[np.uintp(node), LOW, axis]
+
+
+@inlined
+def space_axes(tree: Tree) -> int:
+    """How many axes there are besides time, which is also the place of the time axis."""
+    return len(tree.columns) - (tree.norm.within > 0)
 
 
 @inlined
@@ -157,7 +183,7 @@ def _split(tree: Tree, node: int, children: int) -> None:
 def _widest_axis(tree: Tree, node: int) -> int:
     widest, widest_side = 0, -1.0
     for axis in range(len(tree.columns)):
-        side = tree.boxes[node, HIGH, axis] - tree.boxes[node, LOW, axis]
+        side = side_of(tree, node, axis)
         if side > widest_side:
             widest, widest_side = axis, side
     return widest
@@ -227,3 +253,12 @@ def _fit_box(tree: Tree, node: int) -> None:
             values = load(tree.columns, offset + chunk)
             low, high = smaller(low, values), larger(high, values)
         tree.boxes[node, LOW, axis], tree.boxes[node, HIGH, axis] = smallest(low), largest(high)
+    tree.diameters[node] = _diameter(tree, node)
+
+
+@inlined
+def _diameter(tree: Tree, node: int) -> float:
+    reduced = 0.0
+    for axis in range(space_axes(tree)):
+        reduced = accumulate_scalar(tree.norm, reduced, side_of(tree, node, axis))
+    return reduced

@@ -8,8 +8,9 @@ from ..arrays.duplicates import distinct_rows
 from ..arrays.order import lexicographic_order
 from ..exact.density import find_densities
 from ..index.distances import distances_to_point
-from ..index.search import RangeSearch, Stack, masks_of, new_stack, next_leaf, push_first
+from ..index.search import RangeSearch, masks_of, next_leaf
 from ..index.tree import ROOT, Tree, start_of
+from ..index.walk import Stack, new_stack, push
 from ..machine.compiled import compiled
 from ..machine.lanes import WIDTH, at_most, lowest_lane, spread, without_lowest
 from ..slab import Cores, Slab
@@ -93,7 +94,7 @@ def _query_uncovered(
             continue
         queried += 1
         # The point walks alone, as the first lane of a vector that starts at its position.
-        height = push_first(stack, ROOT, 1)
+        height = push(stack, 0, ROOT, 1)
         while height:
             height, leaf, lanes = next_leaf(tree, search, position, stack, height, search.limits)
             start = start_of(tree, leaf)

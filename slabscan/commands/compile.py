@@ -52,6 +52,7 @@ def _run_every_kernel() -> None:
         cluster_slab(Slab(line, eps=1, min_pts=3, owned=line[:, 0] < 50), kernel)
     cluster_slab(Slab(np.tile(line, MOST_TREE_DIMENSIONS + 1), eps=6, min_pts=3), KERNELS["exact"])
     gather_neighbours(Neighbours.none(100, 2), line, line, np.ones(100), EUCLIDEAN, threads=1)
+    Space("haversine", ("lat", "lon")).embed(np.zeros((1, 2)))
     _run_hdbscan(line)
 
 

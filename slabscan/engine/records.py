@@ -86,7 +86,9 @@ def from_bodies(bodies: Iterable[Any]) -> Iterator[Any]:
             incomplete[record.record_id].append(record)
             if len(incomplete[record.record_id]) * ROW_BYTES < record.total:
                 continue
-            record = pickle.loads(b"".join(each.data for each in sorted(incomplete.pop(record.record_id))))
+            record = pickle.loads(
+                b"".join(each.data for each in sorted(incomplete.pop(record.record_id)))
+            )
         if isinstance(record, Failure):
             raise record.error
         yield record

@@ -191,7 +191,7 @@ def _boundary(
 ) -> Iterator[BoundaryReport]:
     """A report for each owner of a point that this slab does not have to itself."""
     is_boundary, coordinates = slab.roles != 0, slab.batch.coordinates
-    boundary, borders = np.flatnonzero(is_boundary), local.borders
+    boundary, borders = np.flatnonzero(is_boundary), local.borders()
     near_boundary = np.flatnonzero(is_boundary[borders.rows])
     for owner in np.unique(owners[boundary]).tolist():
         theirs, is_own = boundary[owners[boundary] == owner], owner == slab.number

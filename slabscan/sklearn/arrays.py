@@ -43,4 +43,4 @@ def space_for(estimator: Any, rows: NDArray, p: float | None = None) -> tuple[Sp
             "As in scikit-learn, haversine takes two columns, latitude then longitude, in "
             "radians. Use np.radians(X), and divide Eps in metres by 6_371_008.8."
         )
-    return Space(metric, names, radius=1), np.degrees(rows, dtype=float)
+    return Space(metric, names, radius=1), np.multiply(rows, 180 / np.pi, dtype=float)

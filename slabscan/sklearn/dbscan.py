@@ -15,6 +15,7 @@ from ..errors import InputError
 from ..local_clustering.choice import has_many_dimensions
 from ..local_clustering.kernels import KERNELS
 from ..local_clustering.labelling import cluster_slab
+from ..local_clustering.machine.threads import POINTS_PER_SHARE, in_shares
 from ..local_clustering.slab import NOISE, Slab
 from ..settings import MAX_MIN_PTS
 from ..space import Space, units_per_weight, whole_weights
@@ -97,17 +98,21 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         if usable is not None and np.isnan(rows).any():
             raise InputError("Input X contains NaN. Drop or fill those rows first.")
         weights = None if sample_weight is None else _check_sample_weight(sample_weight, rows)
+        threads = threads_for(coordinates, self.n_jobs)
         if usable is None:
-            self.labels_, is_core = self._cluster(space, coordinates, weights)
+            self.labels_, is_core = self._cluster(space, coordinates, weights, threads)
         else:
             # A zero vector has no cosine with anything, and arrays have no null.
             self.labels_, is_core = np.full(len(rows), NOISE), np.zeros(len(rows), np.bool_)
             if usable.any():
                 self.labels_[usable], is_core[usable] = self._cluster(
-                    space, coordinates[usable], None if weights is None else weights[usable]
+                    space,
+                    coordinates[usable],
+                    None if weights is None else weights[usable],
+                    threads,
                 )
         self.core_sample_indices_ = np.flatnonzero(is_core)
-        self.components_ = rows.take(self.core_sample_indices_, axis=0)
+        self.components_ = _take_rows(rows, self.core_sample_indices_, threads)
         return self
 
     def fit_predict(
@@ -116,7 +121,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         return self.fit(X, sample_weight=sample_weight).labels_
 
     def _cluster(
-        self, space: Space, coordinates: NDArray, weights: NDArray | None
+        self, space: Space, coordinates: NDArray, weights: NDArray | None, threads: int
     ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
         min_pts = float(self.min_samples)
         if weights is not None:
@@ -132,8 +137,21 @@ class DBSCAN(ClusterMixin, BaseEstimator):
             min_pts,
             space.norm,
             weights,
-            threads=threads_for(coordinates, self.n_jobs),
+            threads=threads,
             gpu=gpu,
         )
         clusters = cluster_slab(slab, KERNELS["exact"])
         return clusters.labels, clusters.is_core
+
+
+def _take_rows(rows: NDArray, chosen: NDArray[np.intp], threads: int) -> NDArray:
+    if not rows.flags.c_contiguous:
+        return rows[chosen]  # each `take` would first copy them all
+    taken = np.empty((len(chosen), rows.shape[1]), rows.dtype)
+    in_shares(
+        lambda share: rows.take(chosen[share], axis=0, out=taken[share], mode="clip"),
+        len(chosen),
+        threads,
+        POINTS_PER_SHARE,
+    )
+    return taken
