@@ -2,9 +2,8 @@
 
 import subprocess
 import sys
-from importlib import import_module
 
-from .measuring import WORK
+from .measuring import WORK, suite_environment
 
 SUITES = {
     "memory": "in_memory.standard",
@@ -32,9 +31,7 @@ names = sys.argv[1:] or list(SUITES)
 if not set(names) <= set(SUITES):
     sys.exit(f"The suites are: {', '.join(SUITES)}")
 WORK.mkdir(parents=True, exist_ok=True)
-if len(names) == 1:
-    module, function = SUITES[names[0]].split(".")
-    getattr(import_module(f"benchmarks.{module}"), function)()
-else:
-    for name in names:  # each in a process, and so a JVM, of its own
-        subprocess.run([sys.executable, "-m", "benchmarks", name], check=True)
+for name in names:  # each in a process, and so a JVM, of its own
+    module, function = SUITES[name].split(".")
+    program = f"from benchmarks.{module} import {function}; {function}()"
+    subprocess.run([sys.executable, "-c", program], env=suite_environment(), check=True)

@@ -4,7 +4,9 @@ import os
 
 import numpy as np
 
-from .inputs import REAL_FILES, SHAPES, embeddings, eps_for, generate, real_points
+from slabscan.space import EARTH_RADIUS
+
+from .inputs import REAL_FILES, SHAPES, embeddings, eps_for, generate, gps_tracks, real_points
 from .measuring import SEED, TOO_SLOW, WORK, geometric_mean, heading, rounded_down, row
 from .one_library import measure
 from .sentences import sentence_embeddings
@@ -72,12 +74,16 @@ def close(results):
 
 
 def standard():
-    table("Real files, and a million generated points", PEERS)
+    table("Real files, and generated points", PEERS)
     ratios, shown = [], ("dbscan", "scikit-learn")
     for name, (columns, eps, min_pts) in REAL_FILES.items():
         if len(columns) <= 20 and "SLABSCAN_DATA" in os.environ:
             ratios.append(compare(name, real_points(name), eps, min_pts, always=shown))
-    for dimensions in (2, 3, 5, 7):
+    fixes = np.radians(gps_tracks(200_000, SEED))
+    for metres, min_pts in [(20, 10), (100, 50)]:
+        name, eps = f"GPS tracks, {metres} m", metres / EARTH_RADIUS
+        ratios.append(compare(name, fixes, eps, min_pts, "haversine"))
+    for dimensions in (2, 3, 4, 5, 7):
         for shape in SHAPES:
             points = generate(shape, 10**6, dimensions, SEED)
             ratios.append(

@@ -47,3 +47,10 @@ def hdbscan(library, points, min_size, min_pts):
         min_cluster_size=min_size, min_samples=neighbours, **options
     )
     return np.asarray(estimator.fit(points).labels_), None
+
+
+def on_unit_sphere(radians, eps, min_pts):
+    """The points and the settings for a library without haversine, which is not timed for this."""
+    north, east = radians.T
+    points = np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)
+    return np.column_stack(points), (2 * np.sin(eps / 2), min_pts, "euclidean")

@@ -4,7 +4,6 @@ import json
 import math
 import os
 import signal
-import subprocess
 import sys
 import tempfile
 import threading
@@ -14,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from llvmlite.binding import get_host_cpu_features
 
 ROOT = Path(__file__).parents[1]
 WORK = Path(
@@ -23,39 +23,57 @@ SEED = int(os.environ.get("SLABSCAN_BENCHMARK_SEED", "2027"))
 THREADS = 2
 # A child's own timer has stopped the call that it was timing.
 TOO_SLOW = "too slow"
+# Most clusters have AVX2 and no more, so that is what every library that can be told uses.
+AVX2 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+f16c,+bmi,+bmi2,+lzcnt,+popcnt,+movbe",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "FAISS_OPT_LEVEL": "avx2",
+}
+
+
+def suite_environment():
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+    has_more = "+avx512f" in get_host_cpu_features().flatten()
+    return kept | AVX2 if has_more and "SLABSCAN_BENCHMARK_NATIVE" not in os.environ else kept
 
 
 def child_environment(**more):
-    """Every library gets the same threads, and BLAS its own choice of code for this processor."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+    """Every library gets the same threads."""
     threads = dict.fromkeys(
         ["OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "PARLAY_NUM_THREADS"], str(THREADS)
     )
-    return {**kept, **threads, "SPARK_LOCAL_IP": "127.0.0.1", "PYTHONPATH": str(ROOT), **more}
+    return {**os.environ, **threads, "SPARK_LOCAL_IP": "127.0.0.1", "PYTHONPATH": str(ROOT), **more}
 
 
 def run_child(module, *arguments, seconds, python=sys.executable, cwd=None, **variables):
     """The JSON that a module prints last, or a word for why there is none."""
     command = [python, "-W", "ignore", "-m", module, *map(str, arguments)]
     environment = child_environment(PYSPARK_PYTHON=str(python), **variables)
-    with (WORK / "children.log").open("a") as log:
+    # A library's own workers may outlive the child, and would keep a pipe open.
+    with (WORK / "children.log").open("a") as log, tempfile.TemporaryFile("w+") as printed:
         child = psutil.Popen(
-            command, stdout=subprocess.PIPE, stderr=log, env=environment, cwd=cwd, text=True
+            command, stdout=printed, stderr=log, env=environment, cwd=cwd, start_new_session=True
         )
+        try:
+            failure = _wait_for(child, seconds)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+        printed.seek(0)
+        return failure or json.loads(printed.readlines()[-1])
+
+
+def _wait_for(child, seconds):
     deadline, memory = time.monotonic() + seconds, 0.7 * psutil.virtual_memory().total
-    while True:
-        with suppress(subprocess.TimeoutExpired):
-            printed = child.communicate(timeout=0.2)[0]
-            if child.returncode == -signal.SIGALRM:
-                return TOO_SLOW
-            return json.loads(printed.splitlines()[-1]) if child.returncode == 0 else "crashed"
-        is_late = time.monotonic() > deadline
-        if is_late or resident_bytes(child) > memory:
-            for process in [*child.children(recursive=True), child]:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
-            child.communicate()
-            return "did not finish" if is_late else "out of memory"
+    while child.poll() is None:
+        if time.monotonic() > deadline:
+            return "did not finish"
+        if resident_bytes(child) > memory:
+            return "out of memory"
+        time.sleep(0.2)
+    return {0: None, -signal.SIGALRM: TOO_SLOW}.get(child.returncode, "crashed")
 
 
 def resident_bytes(top):

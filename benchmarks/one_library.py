@@ -29,6 +29,8 @@ def status(field):
 def main(algorithm, library, settings, limit):
     call, settings = partial(getattr(libraries, algorithm), library), json.loads(settings)
     points, answers = np.load(WORK / "points.npy"), []
+    if settings[-1] == "haversine" and library not in ("slabscan", "scikit-learn"):
+        points, settings = libraries.on_unit_sphere(points, *settings[:-1])
     call(points[:: len(points) // WARM_UP_ROWS + 1].copy(), *settings)  # imports and compiles
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before = status("VmRSS")

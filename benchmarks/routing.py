@@ -22,7 +22,9 @@ ROWS, CORES = 10**10, 400
 
 def run():
     space, points = Space("euclidean", ("x", "y")), generate("skewed", MOST_VALUES // 2, 2, SEED)
-    sample = Sample(points, np.ones(len(points)), np.full(len(points), ROWS / len(points)), False)
+    sample = Sample(
+        points, np.ones(len(points)), np.full(len(points), ROWS / len(points)), ROWS // len(points)
+    )
     resources = SimpleNamespace(cores=CORES, task_memory=2 << 30)
     eps = EPS * (20_000_000 / ROWS) ** 0.5
     plan = Planning(sample, space, False, resources).by_size(Leaf(eps), suit_cluster=True)

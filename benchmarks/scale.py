@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import zlib
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -18,47 +19,54 @@ import pyarrow.parquet as pq
 
 from slabscan.sklearn import DBSCAN
 from tests import oracle
-from tests.spark.servers import environment, standalone_cluster
+from tests.spark.servers import environment, kill_tree, standalone_cluster
 
 from .inputs import embeddings
 from .measuring import SEED, THREADS, WORK, heading, resident_bytes, row, timed, watching
 from .on_spark import HDBSCAN_FLAGS, MAX_EPS, OUT
 from .tables import EPS, MIN_PTS, skewed_table
 
-SIZES = (20_000_000, 200_000_000)
+USUAL_ROWS, MANY_ROWS, MOST_ROWS = 20_000_000, 200_000_000, 1_000_000_000
 WORKER_BYTES = 4 * 10**9
 WINDOWS, WINDOW_POINTS = 24, 2_000
 
 
 def run():
-    """A smaller Eps for more points keeps the neighbourhoods the same."""
     table_heading("DBSCAN")
     with two_workers() as cluster:
-        for rows in SIZES:
-            eps = EPS * (SIZES[0] / rows) ** 0.5
-            cells = measure(
-                cluster,
-                skewed_table("narrow", rows),
-                rows,
-                "--columns",
-                "x,y",
-                "--eps",
-                eps,
-                "--min-pts",
-                MIN_PTS,
-            )
-            row(*cells, f"{check_windows(OUT, rows, eps):,} points")
+        cells = dbscan(cluster, MANY_ROWS, kill_after="cluster")
+        after_the_kill = digest(OUT)
+    for rows in (MANY_ROWS, MOST_ROWS):
+        with two_workers() as cluster:
+            undisturbed = dbscan(cluster, rows)
+        row(*undisturbed, f"{check_windows(OUT, rows, scaled(EPS, rows)):,} points")
+        if rows == MANY_ROWS:
+            assert digest(OUT) == after_the_kill
+            row(f"{cells[0]}, a worker killed", *cells[1:], "all labels, against the row above")
+
+
+def dbscan(cluster, rows, **options):
+    flags = "--columns", "x,y", "--eps", scaled(EPS, rows), "--min-pts", MIN_PTS
+    return measure(cluster, skewed_table("float32", rows), rows, *flags, **options)
+
+
+def scaled(eps, rows):
+    """A smaller Eps for more points keeps the neighbourhoods the same."""
+    return eps * (USUAL_ROWS / rows) ** 0.5
+
+
+def digest(output):
+    """Of every row with its labels. Each file of the output has the rows of its input, in order."""
+    tables = map(pq.read_table, sorted(output.glob("*.parquet")))
+    return [zlib.crc32(column.to_numpy()) for table in tables for column in table.columns]
 
 
 def hierarchy():
     table_heading("HDBSCAN")
-    rows = SIZES[1]
+    source, max_eps = skewed_table("float32", MANY_ROWS), scaled(MAX_EPS, MANY_ROWS)
     with two_workers() as cluster:
-        max_eps = MAX_EPS * (SIZES[0] / rows) ** 0.5
-        cells = measure(
-            cluster, skewed_table("narrow", rows), rows, *HDBSCAN_FLAGS, "--max-eps", max_eps
-        )
-    assert pyarrow.dataset.dataset(OUT).count_rows() == rows
+        cells = measure(cluster, source, MANY_ROWS, *HDBSCAN_FLAGS, "--max-eps", max_eps)
+    assert pyarrow.dataset.dataset(OUT).count_rows() == MANY_ROWS
     row(*cells, "the number of rows")
 
 
@@ -96,20 +104,27 @@ def two_workers():
         yield cluster
 
 
-def measure(cluster, source, rows, *flags):
-    """One cold spark-submit."""
+def measure(cluster, source, rows, *flags, kill_after=None):
+    """One cold spark-submit. When the phase `kill_after` has ended, a worker is replaced."""
     shutil.rmtree(OUT, ignore_errors=True)
     command = [*cluster.submit("--driver-memory=2g"), "--input", source, "--output", OUT, *flags]
-    with watching(
-        lambda: (largest_worker(cluster), *map(cpu_seconds, cluster.workers))
-    ) as readings:
-        started = time.perf_counter()
-        done = subprocess.run(
-            list(map(str, command)), env=environment(), capture_output=True, text=True
-        )
-        seconds = time.perf_counter() - started
-    assert done.returncode == 0, done.stdout[-3000:]
-    print(*re.findall(r"No cut .*", done.stdout), file=sys.stderr)
+    first_workers = list(cluster.workers)
+    started, printed, last_phase = time.perf_counter(), [], None
+    with (
+        watching(lambda: (largest_worker(cluster), *map(cpu_seconds, first_workers))) as readings,
+        subprocess.Popen(
+            list(map(str, command)), env=environment(), stdout=subprocess.PIPE, text=True
+        ) as job,
+    ):
+        for line in job.stdout:
+            printed.append(line)
+            if line.startswith("Phase: "):
+                if kill_after and last_phase == kill_after:
+                    replace_worker(cluster)
+                last_phase = line.split()[1]
+    seconds = time.perf_counter() - started
+    assert job.returncode == 0, "".join(printed)[-3000:]
+    print(*re.findall(r"No cut .*", "".join(printed)), file=sys.stderr)
     summary, (peak, *cpu) = (
         json.loads((OUT / "_summary.json").read_text()),
         np.max(readings, axis=0),
@@ -118,6 +133,12 @@ def measure(cluster, source, rows, *flags):
     counts = summary["slabs"], f"{summary['clusters']:,}"
     busy = " and ".join(f"{each:.0f}" for each in cpu)
     return f"{rows:,}", seconds, seconds / rows * 1e6, *counts, peak / 1e9, busy, phases
+
+
+def replace_worker(cluster):
+    """With it go half of the shuffled points and of the cached labels."""
+    kill_tree(cluster.workers[0])
+    cluster.fill(memory="2g")
 
 
 def cpu_seconds(worker):
@@ -143,13 +164,14 @@ def check_windows(output, rows, eps):
     """Compares the points well inside some windows with the oracle, and counts them."""
     dataset = pyarrow.dataset.dataset(output)
     assert dataset.count_rows() == rows
-    some = dataset.head(10**6, columns=["x", "y"]).to_pandas().to_numpy()
+    some = dataset.head(rows // 100, columns=["x", "y"]).to_pandas().to_numpy(float)
     centres = some[np.random.default_rng(SEED).choice(len(some), WINDOWS)]
     rank = round(WINDOW_POINTS * len(some) / rows)
     reaches = [np.partition(np.abs(some - centre).max(axis=1), rank)[rank] for centre in centres]
     windows = [[] for _ in centres]
-    for batch in dataset.to_batches(columns=["x", "y", "cluster", "is_core"]):
+    for batch in dataset.to_batches(["x", "y", "cluster", "is_core"], fragment_readahead=1):
         columns = [column.to_numpy(zero_copy_only=False) for column in batch.columns]
+        columns[0] = columns[0].astype(float)
         for found, (x, y), reach in zip(windows, centres, reaches, strict=True):
             strip = np.flatnonzero((columns[0] >= x - reach) & (columns[0] <= x + reach))
             inside = strip[np.abs(columns[1][strip] - y) <= reach]

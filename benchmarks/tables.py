@@ -1,12 +1,14 @@
 """The Spark suites' tables, written once and kept in the work directory."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
 from .inputs import generate
-from .measuring import SEED, WORK
+from .measuring import SEED, THREADS, WORK
 
 FILE_ROWS, TINY_FILE_ROWS = 2_500_000, 50
 # Skewed points lie in a square of side 1,000. At this Eps and 20 million, about 60% are clustered.
@@ -20,12 +22,16 @@ def skewed_table(variant, rows):
     if not directory.exists():
         unfinished = directory.with_suffix(".unfinished")
         unfinished.mkdir(exist_ok=True)
-        for first in range(0, rows, file_rows):
+
+        def write(first):
             part = pa.table(_columns(variant, first, min(file_rows, rows - first)))
             if variant == "csv":
                 pyarrow.csv.write_csv(part, unfinished / f"{first:010}.csv")
             else:
                 pq.write_table(part, unfinished / f"{first:010}.parquet")
+
+        with ThreadPoolExecutor(THREADS) as pool:
+            list(pool.map(write, range(0, rows, file_rows)))
         unfinished.rename(directory)
     return directory
 
@@ -44,6 +50,8 @@ def partitioned_table(rows):
 def _columns(variant, first, count):
     random = np.random.default_rng([SEED, first])
     points = generate("skewed", count, 3 if variant in ("3-D", "cosine") else 2, random)
+    if variant == "float32":  # nothing else, so that a billion rows fit a small disk
+        return dict(zip("xy", points.T.astype(np.float32, order="C"), strict=True))
     ids = np.arange(first, first + count)
     if variant == "haversine":
         points = points * METRES_PER_UNIT / 111_195

@@ -29,7 +29,7 @@ def _cluster_by_tree(slab: Slab, kernel: Kernel) -> LocalClusters:
     tree, cores = slab.tree, kernel.connect(slab)
     numbering = number_components(tree.columns.T, cores.is_core, cores.parents)
     search = RangeSearch(
-        queries=masks_of(tree, ~cores.is_core),
+        queries=masks_of(tree, slab.may_be_border(cores.is_core)),
         targets=masks_of(tree, cores.accepts_borders),
         limits=slab.limits if slab.owner_eps is None else slab.limits[tree.rows],
     )

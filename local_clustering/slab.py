@@ -33,6 +33,8 @@ class Slab:
     group_axes: int = 0  # leading axes that only keep groups apart
     threads: int = 1
     gpu: Gpu | None = None
+    # The result at a larger Eps. What is not core there is not here, and its noise is noise here.
+    wider: "LocalClusters | None" = None
 
     def __post_init__(self) -> None:
         # Compiled code checks no bounds.
@@ -40,10 +42,12 @@ class Slab:
             if (values := getattr(self, name)) is not None and len(values) != len(self.points):
                 raise ValueError(f"{name} has {len(values)} values for {len(self.points)} points.")
 
-    def with_eps(self, eps: float) -> "Slab":
+    def with_eps(self, eps: float, wider: "LocalClusters | None" = None) -> "Slab":
         """It shares this slab's tree, if that has been built."""
-        other = replace(self, eps=eps)
-        shared = ("tree", "vectors", "weights_by_position", "may_be_core", "candidates")
+        other, shared = (
+            replace(self, eps=eps, wider=wider),
+            ("tree", "vectors", "weights_by_position"),
+        )
         vars(other).update({name: value for name, value in vars(self).items() if name in shared})
         return other
 
@@ -77,9 +81,17 @@ class Slab:
     @cached_property
     def may_be_core(self) -> NDArray[np.bool_]:
         """By position. A point whose owner has another Eps is a neighbour here, but never core."""
+        if self.wider:
+            return self.wider.is_core[self.tree.rows]
         if self.owner_eps is None:
             return np.ones(len(self.points), np.bool_)
         return self.owner_eps[self.tree.rows] == self.eps
+
+    def may_be_border(self, is_core: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """By position."""
+        if self.wider:
+            return ~is_core & (self.wider.labels != NOISE)[self.tree.rows]
+        return ~is_core
 
     @cached_property
     def candidates(self) -> Masks:

@@ -116,9 +116,12 @@ class Space:
         place = self._embed_coordinates(coordinates[:, self.place])
         if not self.group_axes and not self.time:
             return place
-        points = np.empty((len(place), self.group_axes + place.shape[1] + bool(self.time)))
+        if np.may_share_memory(place, coordinates):
+            points = coordinates.copy()  # much quicker than column by column
+        else:
+            points = np.empty((len(place), self.group_axes + place.shape[1] + bool(self.time)))
+            points[:, self.place] = place
         points[:, : self.group_axes] = coordinates[:, : self.group_axes] * GROUP_SPACING
-        points[:, self.place] = place
         if self.time:
             points[:, -1] = self.time.embed(coordinates[:, -1])
         return points

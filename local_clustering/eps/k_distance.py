@@ -10,7 +10,7 @@ from ..index.norms import Norm, true_distances
 from ..index.search import RangeSearch, masks_of, next_leaf, over_leaves
 from ..index.tree import ROOT, Tree, build_tree, start_of
 from ..index.walk import Stack, push
-from ..machine.compiled import compiled, inlined
+from ..machine.compiled import as_index, compiled, inlined
 from ..machine.lanes import WIDTH, at_most, lowest_lane, spread, without_lowest
 
 
@@ -39,43 +39,54 @@ def gather_neighbours(
 ) -> None:
     """Add one more part of the data to `found`. `copies` says how often each point occurs."""
     tree = build_tree(np.concatenate([probes, points]), norm, threads)
-    is_probe = tree.rows < len(probes)
-    search = RangeSearch(masks_of(tree, is_probe), masks_of(tree, ~is_probe), np.empty(0))
+    weighted = np.concatenate([np.zeros(len(probes)), copies])
+    gather_in_tree(found, tree, np.arange(len(probes)), weighted, threads)
+
+
+def gather_in_tree(
+    found: Neighbours, tree: Tree, probes: NDArray[np.intp], copies: NDArray, threads: int
+) -> None:
+    """`probes` are rising rows of the tree. A row without copies is nobody's neighbour."""
+    is_probe, is_target = np.zeros(len(copies), np.bool_), copies > 0
+    is_probe[probes] = True
+    queries = masks_of(tree, is_probe[tree.rows])
+    targets = masks_of(tree, is_target if is_target.all() else is_target[tree.rows])
+    search, state = RangeSearch(queries, targets, np.empty(0)), _State(found, probes, copies)
     over_leaves(
         tree,
         threads,
-        lambda leaves, stack: _gather(tree, search, copies, found, leaves, stack, np.zeros(WIDTH)),
+        lambda leaves, stack: _gather(tree, search, state, leaves, stack, np.zeros(WIDTH)),
     )
+
+
+class _State(NamedTuple):
+    found: Neighbours
+    probes: NDArray[np.intp]
+    copies: NDArray[np.float64]  # by row
 
 
 @compiled
 def _gather(
-    tree: Tree,
-    search: RangeSearch,
-    copies: NDArray,
-    found: Neighbours,
-    leaves: NDArray,
-    stack: Stack,
-    limits: NDArray,
+    tree: Tree, search: RangeSearch, state: _State, leaves: NDArray, stack: Stack, limits: NDArray
 ) -> None:
     for leaf in leaves:
         start, lanes = start_of(tree, leaf), search.queries[leaf]
         height = push(stack, 0, ROOT, lanes)
         while lanes:
             lane, lanes = lowest_lane(lanes), without_lowest(lanes)
-            limits[lane] = _limit(found, tree.rows[start + lane])
+            limits[lane] = _limit(state.found, _probe_at(tree, state, start + lane))
         while height:
             height, other, lanes = next_leaf(tree, search, start, stack, height, limits)
             while lanes:
                 lane, lanes = lowest_lane(lanes), without_lowest(lanes)
-                limits[lane] = _take_from_leaf(tree, search, copies, found, start + lane, other)
+                limits[lane] = _take_from_leaf(tree, search, state, start + lane, other)
 
 
 @inlined
 def _take_from_leaf(
-    tree: Tree, search: RangeSearch, copies: NDArray, found: Neighbours, position: int, leaf: int
+    tree: Tree, search: RangeSearch, state: _State, position: int, leaf: int
 ) -> float:
-    probe, start = tree.rows[position], start_of(tree, leaf)
+    found, probe, start = state.found, _probe_at(tree, state, position), start_of(tree, leaf)
     distances = distances_to_point(tree, start, position)
     lanes = search.targets[leaf] & at_most(distances, spread(_limit(found, probe)))
     while lanes:
@@ -83,11 +94,16 @@ def _take_from_leaf(
         distance = distance_between(tree, start + lane, position)
         if 0 < distance < found.nearest_other[probe]:
             found.nearest_other[probe] = distance
-        remaining = copies[tree.rows[start + lane] - len(found.heaps)]
+        remaining = state.copies[tree.rows[start + lane]]
         while remaining and distance < found.heaps[probe, 0]:
             _replace_largest(found.heaps, probe, distance)
             remaining -= 1
     return _limit(found, probe)
+
+
+@inlined
+def _probe_at(tree: Tree, state: _State, position: int) -> int:
+    return as_index(np.searchsorted(state.probes, as_index(tree.rows[position])))
 
 
 @inlined

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from ..engine.resources import task_gpu, task_threads
 from ..local_clustering.arrays.order import first_axes
 from ..local_clustering.arrays.vectors import Points
-from ..local_clustering.eps.k_distance import Neighbours, gather_neighbours
 from ..local_clustering.kernels import KERNELS
 from ..local_clustering.labelling import cluster_slab, label_pairs
 from ..local_clustering.pairs.kernel import connect_parts, partial_graph
@@ -24,7 +23,7 @@ from ..settings import Settings
 from ..space import units_per_weight
 from .blocks import Blocks, Spread
 from .boundary import BoundaryContacts, BoundaryReport, SharedPoints
-from .curve import Curve, probes_to_draw
+from .curve import Curve, curve_in_slab, share_to_draw
 from .gathering import FoundCandidates, FoundGraph, Gathered
 from .plan import Planned
 from .predict import Predictor
@@ -50,7 +49,7 @@ class ClusterDetails(NamedTuple):
 class ClusterTask(LabellingTask):
     kernel: Kernel
     min_pts: int
-    probes: NDArray[np.float64] | None = None  # to measure the k-distance at, on the way
+    probed_share: float = 0  # of the points, to measure the k-distance at, on the way
     min_cluster_size: int = 1
     previous: Predictor | None = None
     several_eps: tuple[float, ...] = ()  # one for each layer; the plan has the largest
@@ -73,7 +72,7 @@ class ClusterTask(LabellingTask):
             threads,
             kernel=KERNELS[settings.kernel],
             min_pts=settings.min_pts,
-            probes=probes_to_draw(sample, settings.min_pts) if with_curve and not curve else None,
+            probed_share=share_to_draw(sample, settings.min_pts) if with_curve and not curve else 0,
             min_cluster_size=settings.min_cluster_size,
             previous=previous,
             several_eps=tuple(map(space.embed_eps, settings.several_eps)),
@@ -90,11 +89,18 @@ class ClusterTask(LabellingTask):
         owners = np.full(len(slab.roles), slab.number, np.int32)
         owners[overlap] = self.plan.owners(slab.points[overlap])
         points = self._for_kernel(slab.number, slab.points, slab.batch, owners, self.threads)
-        layers = []
-        for layer, eps in enumerate(self.several_eps or [points.eps]):
-            points = points.with_eps(eps)
-            layers.append(self._label_layer(slab, points, owners, layer))
-        return layers
+        each_eps, layers, local = self.several_eps or [points.eps], {}, None
+        for layer in np.argsort(each_eps)[::-1].tolist():
+            points, started = points.with_eps(each_eps[layer], wider=local), time.perf_counter()
+            if slab.gathered:
+                local = _from_blocks(points, slab.gathered, layer)
+            else:
+                local = cluster_slab(points, self.kernel)
+            counts = SlabCounts.of(slab, time.perf_counter() - started)
+            curve = None if layer else self._curve(slab, points)
+            counts = counts._replace(queries=local.queries, curve=curve)
+            layers[layer] = self._label_layer(slab, local, counts, owners, layer)
+        return [layers[layer] for layer in sorted(layers)]
 
     def search_blocks(self, blocks: Blocks) -> Iterator[FoundGraph | FoundCandidates]:
         if self.previous and blocks.pair.is_with_model:
@@ -111,26 +117,21 @@ class ClusterTask(LabellingTask):
             yield from FoundGraph.in_records(number, layer, graph, blocks.fingerprints)
 
     def _label_layer(
-        self, slab: SlabPoints, points: Slab, owners: NDArray[np.int32], layer: int
+        self,
+        slab: SlabPoints,
+        local: LocalClusters,
+        counts: SlabCounts,
+        owners: NDArray,
+        layer: int,
     ) -> SlabLabels:
-        started = time.perf_counter()
-        local = (
-            _from_blocks(points, slab.gathered, layer)
-            if slab.gathered
-            else cluster_slab(points, self.kernel)
-        )
-        counts = SlabCounts.of(slab, time.perf_counter() - started)
         codes = encode(local.labels, local.is_core)
-        own = slab.batch.rows_per_point * (slab.roles == 0)
-        totals = totals_by_cluster(slab.fingerprints, codes, own, len(local.firsts))
+        totals = totals_by_cluster(slab.fingerprints, codes, slab.final_rows, len(local.firsts))
         details = ClusterDetails(
             smallest=self._sort_keys(slab, local),
             totals=totals if self.min_cluster_size > 1 else totals[:, :1].copy(),
             overlaps=self._overlaps(slab, local),
             shared=int(np.count_nonzero(slab.roles > 0)),
-            counts=counts._replace(
-                queries=local.queries, curve=None if layer else self._curve(slab)
-            ),
+            counts=counts,
         )
         return SlabLabels(codes, details, tuple(_boundary(slab, local, codes, owners, layer)))
 
@@ -165,16 +166,13 @@ class ClusterTask(LabellingTask):
             slab, cores, task_threads(self.threads), task_gpu(self.device)
         )
         known = cores[old_ids >= 0]
-        rows = slab.batch.rows_per_point[known]
+        rows = slab.rows[known]
         return Overlaps(local.labels[known], old_ids[old_ids >= 0], rows).summed()
 
-    def _curve(self, slab: SlabPoints) -> Curve | None:
-        if self.probes is None or slab.gathered:
+    def _curve(self, slab: SlabPoints, points: Slab) -> Curve | None:
+        if not self.probed_share or slab.gathered:
             return None
-        probes, norm = self.probes[self.plan.owners(self.probes) == slab.number], self.space.norm
-        found, threads = Neighbours.none(len(probes), self.min_pts), task_threads(self.threads)
-        gather_neighbours(found, probes, slab.points[:], slab.batch.rows_per_point, norm, threads)
-        return Curve.of(probes, found.k_distances(norm))
+        return curve_in_slab(points, slab.fingerprints, slab.rows, self.probed_share, self.min_pts)
 
 
 def _from_blocks(points: Slab, gathered: Gathered, layer: int) -> LocalClusters:

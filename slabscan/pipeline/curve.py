@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.resources import task_threads
-from ..local_clustering.eps.k_distance import Neighbours, gather_neighbours
+from ..local_clustering.eps.k_distance import Neighbours, gather_in_tree, gather_neighbours
+from ..local_clustering.slab import Slab
 from ..points.batch import PointBatch, in_large_batches
 from ..rows.access import RowAccess
 from ..settings import MAX_K
@@ -40,15 +41,32 @@ class Curve:
         return cls(probes[known], distances[known])
 
 
-def choose_probes(sample: Sample, min_pts: int, most: int = MOST_PROBES) -> NDArray[np.float64]:
-    affordable = min(MOST_DISTANCES // min_pts, MOST_PROBE_VALUES // sample.points.shape[1])
-    count = min(most, max(LEAST_PROBES, affordable))
+def choose_probes(sample: Sample, min_pts: int) -> NDArray[np.float64]:
+    count = _probe_count(sample, min_pts, MOST_PROBES)
     return sample.points[np.random.RandomState(0).permutation(len(sample.points))[:count]]
 
 
-def probes_to_draw(sample: Sample, min_pts: int) -> NDArray[np.float64] | None:
-    """Enough for a picture of the curve, which the slabs measure on their way."""
-    return choose_probes(sample, min_pts, DRAWN_PROBES) if min_pts <= MAX_K else None
+def _probe_count(sample: Sample, min_pts: int, most: int) -> int:
+    affordable = min(MOST_DISTANCES // min_pts, MOST_PROBE_VALUES // sample.points.shape[1])
+    return min(most, max(LEAST_PROBES, affordable))
+
+
+def share_to_draw(sample: Sample, min_pts: int) -> float:
+    """Of the points: enough for a picture of the curve, which the slabs measure on their way."""
+    points = max(1, len(sample.points) * sample.one_in)
+    return _probe_count(sample, min_pts, DRAWN_PROBES) / points if min_pts <= MAX_K else 0
+
+
+def curve_in_slab(
+    slab: Slab, fingerprints: NDArray[np.int64], copies: NDArray, share: float, min_pts: int
+) -> Curve:
+    """At that share of the distinct points that the slab owns."""
+    drawn = np.flatnonzero(fingerprints <= (2 * share - 1) * 2.0**63)
+    drawn = drawn if slab.owned is None else drawn[slab.owned[drawn]]
+    probes = np.sort(drawn[np.unique(fingerprints[drawn], return_index=True)[1]])
+    found = Neighbours.none(len(probes), min_pts)
+    gather_in_tree(found, slab.tree, probes, copies, slab.threads)
+    return Curve.of(slab.points[probes], found.k_distances(slab.norm))
 
 
 def joined_curve(parts: Iterable[Curve | None]) -> Curve | None:

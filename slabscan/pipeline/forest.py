@@ -77,7 +77,7 @@ class ForestTask(SlabTask):
         started, threads = time.perf_counter(), task_threads(self.threads)
         points = slab.points[:]
         firsts, places = _distinct_in_fixed_order(points)
-        copies = np.bincount(places, slab.batch.rows_per_point).astype(float, copy=False)
+        copies = np.bincount(places, slab.rows).astype(float, copy=False)
         is_owned = slab.roles != OVERLAP
         forest = self.linking.forest(points.take(firsts, axis=0), copies, threads, is_owned[firsts])
         firsts, positions = firsts.take(forest.rows), np.empty(len(firsts), np.int32)

@@ -28,8 +28,12 @@ class Sample:
     points: NDArray[np.float64]  # embedded, in lexicographic order
     copies: NDArray[np.float64]
     work: NDArray[np.float64]  # how many shipped points each one stands for
-    is_everything: bool
+    one_in: int  # so many distinct points of the data for each of these
     is_single_precision: bool = False  # whether float32 holds its coordinates
+
+    @property
+    def is_everything(self) -> bool:
+        return self.one_in == 1
 
     def moved(self, old: Space, new: Space) -> "Sample":
         """To a space that differs only in the factor on its time."""
@@ -44,7 +48,7 @@ class Sample:
             np.concatenate([self.points, other.points]),
             np.concatenate([self.copies, other.copies]),
             np.concatenate([self.work, other.work]),
-            self.is_everything and other.is_everything,
+            max(self.one_in, other.one_in),
             self.is_single_precision and other.is_single_precision,
         )
 
@@ -66,7 +70,7 @@ def draw_sample(access: RowAccess, space: Space, slabs: int | None = None) -> Sa
     shipped = np.minimum(copies, blocks)
     work = np.maximum(shipped, np.minimum(shipped * one_in, MOST_WORK))
     is_single = in_single_precision(drawn.coordinates[:, space.place]) is not None
-    return Sample(points[order], copies, work, one_in == 1, is_single)
+    return Sample(points[order], copies, work, one_in, is_single)
 
 
 def _draw(access: RowAccess, one_in: int) -> PointBatch:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -29,7 +30,8 @@ EVERY_LAYER = -1
 _NOTHING_SPREAD = Spread({})
 
 
-class SlabPoints(NamedTuple):
+@dataclass(frozen=True)
+class SlabPoints:
     number: int
     batch: PointBatch
     points: Points  # the batch's coordinates, embedded
@@ -38,9 +40,18 @@ class SlabPoints(NamedTuple):
     model: PointBatch | None  # the core points of a model that reach into the slab
     gathered: Gathered | None = None  # if the slab is spread
 
+    @cached_property
+    def rows(self) -> NDArray[np.float64]:
+        """By point, how many rows it stands for."""
+        return self.batch.rows_per_point
+
+    @cached_property
+    def final_rows(self) -> NDArray[np.float64]:
+        """The same, but none for a point that another slab sees too."""
+        return self.rows * (self.roles == 0)
+
     def checksums(self, codes: Codes) -> tuple[int, int]:
-        keys, rows = self.batch.keys, self.batch.rows_per_point
-        return slab_checksums(self.fingerprints, keys, codes, rows, self.roles)
+        return slab_checksums(self.fingerprints, self.batch.keys, codes, self.rows, self.roles)
 
 
 class SlabLabels(NamedTuple):
@@ -62,9 +73,8 @@ class SlabCounts(NamedTuple):
 
     @classmethod
     def of(cls, slab: SlabPoints, seconds: float) -> "SlabCounts":
-        rows = slab.batch.rows_per_point
-        overlap = int(rows.sum(where=slab.roles == OVERLAP))
-        return cls(int(rows.sum()) - overlap, overlap, seconds)
+        overlap = int(slab.rows[slab.roles == OVERLAP].sum())
+        return cls(int(slab.rows.sum()) - overlap, overlap, seconds)
 
 
 class SlabReport(NamedTuple):
@@ -144,9 +154,10 @@ class LabellingTask(SlabTask):
         layers, batch, is_final = self.label(slab), slab.batch, slab.roles == 0
         checksums = [slab.checksums(layer.codes) for layer in layers]
         yield Checksum(hash(tuple(checksum for checksum, _ in checksums)))
-        final_rows = batch.rows_per_point * is_final
         for number, (codes, details, records) in enumerate(layers):
-            totals = Totals.of(slab.fingerprints, codes, final_rows)._replace(missing=batch.missing)
+            totals = Totals.of(slab.fingerprints, codes, slab.final_rows)._replace(
+                missing=batch.missing
+            )
             yield SlabReport(slab.number, totals, checksums[0][1], details, number)
             yield from records
         codes = np.column_stack([layer.codes for layer in layers])

@@ -59,7 +59,7 @@ class RewriteTask:
         is_missing[usable] = False
         mask = is_missing if len(coordinates) < len(batch) else None
         return [
-            pa.array(column.from_codes(codes[:, column.layer]), mask=mask).cast(column.arrow_type)
+            pa.array(column.from_codes(codes[:, column.layer]), column.arrow_type, mask)
             for column in self.columns.values()
         ]
 

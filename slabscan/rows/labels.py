@@ -49,6 +49,10 @@ def clusters_of(codes: Codes) -> NDArray[np.int32]:
     return codes >> 1
 
 
+def _long_clusters_of(codes: Codes) -> NDArray[np.int64]:
+    return clusters_of(codes).astype(np.int64)
+
+
 def is_core_of(codes: Codes) -> NDArray[np.bool_]:
     return codes & 1 == 1
 
@@ -67,7 +71,7 @@ class LabelColumn(NamedTuple):
     layer: int = 0
 
 
-CLUSTER = LabelColumn(LongType(), "shiftright({}, 1)", pa.int64(), clusters_of)
+CLUSTER = LabelColumn(LongType(), "shiftright({}, 1)", pa.int64(), _long_clusters_of)
 IS_CORE = LabelColumn(BooleanType(), "({} & 1) = 1", pa.bool_(), is_core_of)
 PROBABILITY = LabelColumn(
     DoubleType(), f"{{}} / {PROBABILITY_UNITS}D", pa.float64(), _probabilities_of, layer=1

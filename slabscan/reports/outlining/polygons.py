@@ -33,7 +33,7 @@ def outlines_of(cells: Cells, grids: Grids) -> tuple[NDArray[np.int64], Shapes]:
     starts = np.flatnonzero(np.diff(unpacked.clusters, prepend=-1))
     clusters = unpacked.clusters[starts]
     steps = grids.steps[clusters] * 2.0 ** unpacked.levels[starts, None]
-    shapes = shapely.simplify(_contours(unpacked, starts), _TOLERANCE)
+    shapes = _contours(unpacked, starts)
     corners, owners = shapely.get_coordinates(shapes, return_index=True)
     shapely.set_coordinates(shapes, grids.origins[clusters][owners] + corners * steps[owners])
     if grids.is_globe:
@@ -95,9 +95,22 @@ def _traced(covered: NDArray[np.bool_], tops: NDArray, shifts: NDArray) -> Shape
     is_shell = np.isin(np.arange(len(rings)), polygon_starts)
     is_kept = is_shell.copy()
     is_kept[~is_shell] = shapely.area(shapely.polygons(rings[~is_shell])) >= _SMALLEST_HOLE
-    polygons = shapely.polygons(rings[is_kept], indices=np.cumsum(is_shell)[is_kept] - 1)
-    order = np.argsort(owners[is_shell], kind="stable")
-    return _collected(polygons[order], owners[is_shell][order])
+    return _simplified(rings[is_kept], is_shell[is_kept], owners[is_shell])
+
+
+def _simplified(rings: Shapes, is_shell: NDArray[np.bool_], owners: NDArray[np.intp]) -> Shapes:
+    """A shape for each owner of a shell. Each shell is followed by its holes."""
+    of_ring, order = np.cumsum(is_shell) - 1, np.argsort(owners, kind="stable")
+
+    def assembled(rings: Shapes) -> Shapes:
+        return _collected(shapely.polygons(rings, indices=of_ring)[order], owners[order])
+
+    # Keeping the rings apart takes several times as long, and few shapes need it.
+    simple = shapely.simplify(rings, _TOLERANCE, preserve_topology=False)
+    shapes = assembled(np.where(shapely.get_num_points(simple) < 4, rings, simple))
+    if (is_tangled := ~shapely.is_valid(shapes)).any():
+        shapes[is_tangled] = shapely.simplify(assembled(rings)[is_tangled], _TOLERANCE)
+    return shapes
 
 
 def _collected(polygons: Shapes, owners: NDArray[np.intp]) -> Shapes:
