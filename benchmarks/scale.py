@@ -125,10 +125,8 @@ def measure(cluster, source, rows, *flags, kill_after=None):
     seconds = time.perf_counter() - started
     assert job.returncode == 0, "".join(printed)[-3000:]
     print(*re.findall(r"No cut .*", "".join(printed)), file=sys.stderr)
-    summary, (peak, *cpu) = (
-        json.loads((OUT / "_summary.json").read_text()),
-        np.max(readings, axis=0),
-    )
+    summary = json.loads((OUT / "_summary.json").read_text())
+    peak, *cpu = np.max(readings, axis=0)
     phases = ", ".join(f"{name} {taken:.0f}" for name, taken in summary["seconds"].items())
     counts = summary["slabs"], f"{summary['clusters']:,}"
     busy = " and ".join(f"{each:.0f}" for each in cpu)

@@ -44,10 +44,8 @@ class Slab:
 
     def with_eps(self, eps: float, wider: "LocalClusters | None" = None) -> "Slab":
         """It shares this slab's tree, if that has been built."""
-        other, shared = (
-            replace(self, eps=eps, wider=wider),
-            ("tree", "vectors", "weights_by_position"),
-        )
+        other = replace(self, eps=eps, wider=wider)
+        shared = ("tree", "vectors", "weights_by_position")
         vars(other).update({name: value for name, value in vars(self).items() if name in shared})
         return other
 

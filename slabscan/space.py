@@ -133,17 +133,13 @@ class Space:
         """
         place = self.place if others is None else slice(None)
         others = values if others is None else others
-        groups, times = (
-            others[:, : self.group_axes],
-            others[:, others.shape[1] - bool(self.time) :].astype(float),
-        )
+        groups = others[:, : self.group_axes]
+        times = others[:, others.shape[1] - bool(self.time) :].astype(float)
         if self.metric == "haversine":
             points = self.embed(np.hstack([groups, values[:, place], times], dtype=float))
             return Vectors.of_points(points, self.group_axes, bool(self.time))
-        groups, times = (
-            groups.astype(float) * GROUP_SPACING,
-            self.time.embed(times) if self.time else times,
-        )
+        groups = groups.astype(float) * GROUP_SPACING
+        times = self.time.embed(times) if self.time else times
         vectors = Vectors.of(values, place, self.scale or (), None, groups, times)
         if self.metric != "cosine":
             return vectors

@@ -92,11 +92,9 @@ def hdbscan(
     chosen = [
         one for one in chosen if not any(set(one.members) < set(other.members) for other in chosen)
     ]
-    keys, labels, strengths = (
-        sort_keys(points, metric),
-        np.full(len(points), -1),
-        np.zeros(len(points)),
-    )
+    keys = sort_keys(points, metric)
+    labels = np.full(len(points), -1)
+    strengths = np.zeros(len(points))
     chosen.sort(key=lambda cluster: min(keys[member] for member in cluster.members))
     for label, cluster in enumerate(chosen):
         labels[cluster.members] = label

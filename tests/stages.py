@@ -129,11 +129,9 @@ def run(
 ):
     space, kernel = space or space_of(points, metric), KERNELS[kernel]
     reader = PointReader(space, weight_name=None if weights is None else "w", min_pts=min_pts)
-    access, plan, earlier = (
-        ArrayAccess(points, reader, weights, partitions),
-        Plan(root, kernel.overlap),
-        None,
-    )
+    access = ArrayAccess(points, reader, weights, partitions)
+    plan = Plan(root, kernel.overlap)
+    earlier = None
     if previous:
         options["previous"] = Predictor(space, Leaf(previous.eps))
         cores = ArrayAccess(previous.cores, PointReader(space), keys=previous.ids)

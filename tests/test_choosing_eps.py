@@ -2,12 +2,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from numpy.testing import assert_array_equal
+from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score as ari
 
 from slabscan.local_clustering.eps.k_distance import Neighbours, gather_neighbours
 from slabscan.local_clustering.index.norms import EUCLIDEAN
+from slabscan.local_clustering.slab import Slab
 from slabscan.partitioning.plan import Leaf
 from slabscan.pipeline.choosing_eps import auto_eps, density_regions
+from slabscan.pipeline.curve import curve_in_slab
+from slabscan.points.fingerprints import fingerprints_of
 
 from . import oracle, stages
 from .scenes import SHAPE_SETS, blobs_in_noise, three_densities
@@ -78,3 +82,17 @@ def test_per_slab_does_not_join_clusters_that_nearly_touch(labelled):
 def test_per_slab_on_one_density_is_close_to_auto(seed):
     points = blobs_in_noise(seed, 8000)
     assert ari(per_slab(points, 8), with_auto(points, 8)) >= 0.95
+
+
+@pytest.mark.parametrize("share", [0.1, 3])
+def test_a_slab_measures_the_curve_at_a_share_of_its_own_distinct_points(share):
+    random = np.random.default_rng(1)
+    points, copies = random.integers(70, size=(2500, 2)).astype(float), random.integers(1, 3, 2500)
+    slab = Slab(points, 1, 6, owned=points[:, 0] < 50)
+    curve = curve_in_slab(slab, fingerprints_of(points), copies.astype(float), share, 6)
+    distances = np.sort(cdist(curve.probes, points.repeat(copies, axis=0)))
+    nearest_other = np.where(distances > 0, distances, np.inf).min(axis=1)
+    assert np.array_equal(curve.distances, np.maximum(distances[:, 5], nearest_other))
+    assert curve.probes[:, 0].max() < 50
+    distinct = len(np.unique(points[slab.owned], axis=0))
+    assert len(curve.probes) == pytest.approx(min(share, 1) * distinct, abs=40 * (share < 1))

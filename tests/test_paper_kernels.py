@@ -74,10 +74,8 @@ def test_never_joins_what_dbscan_keeps_apart(kernel, scene, random, eps_varies):
 @pytest.mark.parametrize("kernel", PAPERS)
 def test_row_order_changes_nothing_in_large_slabs(kernel):
     points = blobs_in_noise(1, 40_000).round(1)
-    root, order = (
-        stages.balanced(points, 2, 0.25, kernel),
-        np.random.default_rng(0).permutation(len(points)),
-    )
+    root = stages.balanced(points, 2, 0.25, kernel)
+    order = np.random.default_rng(0).permutation(len(points))
     shuffled = stages.run(points[order], root, 5, kernel, partitions=3)
     assert_array_equal(shuffled.labels, stages.run(points, root, 5, kernel).labels[order])
 

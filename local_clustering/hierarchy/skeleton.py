@@ -91,10 +91,8 @@ def _take_links(state: _State, links: Links) -> None:
     # A parent comes before its children, so it has its root's anchor already.
     for point in range(len(anchors.vertices)):
         parent = np.uintp(state.parents[point])
-        anchors.vertices[point], anchors.lengths[point] = (
-            anchors.vertices[parent],
-            anchors.lengths[parent],
-        )
+        anchors.vertices[point] = anchors.vertices[parent]
+        anchors.lengths[point] = anchors.lengths[parent]
 
 
 @inlined

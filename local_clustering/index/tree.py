@@ -223,10 +223,8 @@ def _partition(tree: Tree, start: int, stop: int, axis: int, cut: float) -> int:
             back += WIDTH
             back_misplaced = ~_not_below(tree, axis, back, cut) & first_lanes(stop - back)
         _swap(tree, front + lowest_lane(front_misplaced), back + lowest_lane(back_misplaced))
-        front_misplaced, back_misplaced = (
-            without_lowest(front_misplaced),
-            without_lowest(back_misplaced),
-        )
+        front_misplaced = without_lowest(front_misplaced)
+        back_misplaced = without_lowest(back_misplaced)
 
 
 @inlined

@@ -69,10 +69,8 @@ class _Borders:
 
     def __init__(self, slab: Slab, graph: CoreGraph, are_measured: bool) -> None:
         self._graph, self._is_core, self._owned = graph, graph.is_core, slab.owned
-        self._nearest, self._are_measured = (
-            NearestCores(slab.vectors, slab.norm, slab.limits),
-            are_measured,
-        )
+        self._nearest = NearestCores(slab.vectors, slab.norm, slab.limits)
+        self._are_measured = are_measured
         self._contacts = [np.empty((0, 2), np.int32)]
         self.settled = graph.settled
 

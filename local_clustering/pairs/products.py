@@ -52,10 +52,8 @@ class CpuProposer:
         np.matmul(left, right.T, out=products)
         # A slice is padded by what follows it.
         padded = others if isinstance(others, slice) else np.append(others, np.zeros(WIDTH, int))
-        halves, rows = (
-            (self._halves[ones], self._halves[padded]),
-            (self._rows[ones], self._rows[others]),
-        )
+        halves = (self._halves[ones], self._halves[padded])
+        rows = (self._rows[ones], self._rows[others])
         if count := _list_pairs(products, halves, rows, is_diagonal, self._pairs):
             yield self._pairs[:count]
 

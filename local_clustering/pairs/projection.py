@@ -80,7 +80,6 @@ def _passing_shares(sample: NDArray[np.float32]) -> NDArray[np.float64]:
     pairs = np.random.default_rng(0).integers(len(sample), size=(_SAMPLED_PAIRS, 2))
     pairs, passing = pairs[pairs[:, 0] != pairs[:, 1]], np.zeros(sample.shape[1])
     for some in np.array_split(pairs, _SAMPLED_PAIRS // _PAIRS_AT_ONCE):
-        passing += (np.cumsum(np.square(sample[some[:, 0]] - sample[some[:, 1]]), axis=1) <= 1).sum(
-            0
-        )
+        squares = np.square(sample[some[:, 0]] - sample[some[:, 1]])
+        passing += (np.cumsum(squares, axis=1) <= 1).sum(axis=0)
     return passing / len(pairs)

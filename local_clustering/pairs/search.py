@@ -4,7 +4,6 @@ import math
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import pairwise
@@ -79,24 +78,23 @@ class PairSearch:
         """Pass on each pair that may be neighbours once, with its end on the first side first."""
         waiting, lock = self._tile_pairs(), threading.Lock()
 
-        def work(_: object = None) -> None:
-            proposer = self._new_proposer()
-            while True:
-                with lock:
-                    tiles = next(waiting, None)
-                if tiles is None:
-                    return
-                self._search_tiles(proposer, *tiles, consumer)
+        def next_tiles() -> tuple[slice, slice] | None:
+            with lock:
+                return next(waiting, None)
 
+        def work(_: slice) -> None:
+            nonlocal waiting
+            try:
+                proposer = self._new_proposer()
+                while tiles := next_tiles():
+                    self._search_tiles(proposer, *tiles, consumer)
+            finally:
+                waiting = iter(())  # so that Ctrl-C stops the other threads too
+
+        threads = 1 if self._gpu else self._threads
         with _blas().limit(limits=1):
             self._factors  # noqa: B018 (before the threads need it)
-            if self._gpu or self._threads == 1:
-                return work()
-            with ThreadPoolExecutor(self._threads) as pool:
-                try:
-                    list(pool.map(work, range(self._threads)))
-                finally:
-                    waiting = iter(())  # so that Ctrl-C stops the other threads too
+            in_shares(work, threads, threads)
 
     def _tile_pairs(self) -> Iterator[tuple[slice, slice]]:
         """Close tiles first, because points that are core early need fewer measurements later."""

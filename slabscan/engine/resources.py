@@ -64,10 +64,8 @@ class Resources:
             return _bytes(given)
         if self._is_local:
             return machine_memory() // 2
-        heap, cores = (
-            _bytes(self._setting("spark.executor.memory") or "1g"),
-            self.executor_cores or 1,
-        )
+        heap = _bytes(self._setting("spark.executor.memory") or "1g")
+        cores = self.executor_cores or 1
         # Spark enforces this one as a limit on each worker's address space.
         if given := self._setting("spark.executor.pyspark.memory"):
             return max(_LEAST_TASK_MEMORY, _bytes(given) // cores - _RESERVED_ADDRESS_SPACE)

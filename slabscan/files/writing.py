@@ -10,7 +10,7 @@ from pyspark.sql import types as T
 from ..errors import SlabscanError
 from ..points.fields import is_spatial
 from ..points.numbers import is_ml_vector, ml_vector_as_array
-from ..points.table import plain_name
+from ..points.table import Table
 from .geoparquet import Geo, add_geo
 from .listing import data_files
 from .outputs import Output
@@ -44,7 +44,7 @@ def check_all_written(found: int, expected: int, place: Location) -> None:
 
 def _write_csv(rows: DataFrame, output: Output, expected: int) -> None:
     """The executors write the parts side by side, and the driver only strings them together."""
-    plain = rows.toDF(*map(plain_name, range(len(rows.columns))))
+    plain = Table(rows).plain_rows
     cells = {field.name: cell for field in plain.schema if (cell := _as_cell(field)) is not None}
     parts = output.staging.child("parts")
     plain.select(*(cells.get(name, name) for name in plain.columns)).write.csv(

@@ -47,11 +47,9 @@ class _Spill:
     """Batches whose coordinates go to a temporary file."""
 
     def __init__(self) -> None:
-        self._file, self._batches, self._hashes = (
-            _temporary_file(),
-            list[PointBatch](),
-            list[NDArray](),
-        )
+        self._file = _temporary_file()
+        self._batches = list[PointBatch]()
+        self._hashes = list[NDArray]()
 
     def add(self, batch: PointBatch) -> None:
         self._file.write(np.ascontiguousarray(batch.coordinates).data)
@@ -89,10 +87,8 @@ class Gathered:
         theirs = checksum_of(model_fingerprints, self.model.rows_per_point)
         if seen % 2**64 != spread.expected_checksum(slab, ours, theirs):
             raise InputError(CHANGED_INPUT)
-        self._own_rows, self._model_rows = (
-            _RowFinder(self.fingerprints),
-            _RowFinder(model_fingerprints),
-        )
+        self._own_rows = _RowFinder(self.fingerprints)
+        self._model_rows = _RowFinder(model_fingerprints)
         # By row: the first row of the same point, which stands for all of them.
         self.representatives = self._own_rows.find(self.fingerprints)
 

@@ -1,4 +1,4 @@
-"""HDBSCAN across the slabs. The driver sees skeletons and clusters, and the forests stay put."""
+"""HDBSCAN across the slabs. The forests stay on the executors; the driver sees only skeletons."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -41,10 +41,9 @@ class Contraction:
     terminals: dict[int, NDArray[np.float64]]  # by slab: its ends of the links between slabs
 
     def of(self, forest: SlabForest) -> tuple[Skeleton, Anchors]:
-        shared, wanted = forest.shared, self.terminals.get(forest.slab)
-        places = distinct_rows(np.concatenate([shared, shared[:0] if wanted is None else wanted]))[
-            1
-        ]
+        shared = forest.shared
+        wanted = self.terminals.get(forest.slab, shared[:0])
+        _, places = distinct_rows(np.concatenate([shared, wanted]))
         weights, _, links = forest.skeleton
         return contract(weights, links, places[len(shared) :], self.min_size)
 
@@ -63,11 +62,8 @@ class Hierarchy:
         for record in chain(records, [None]):
             if isinstance(record, AnchoredPoints):
                 waiting.append(record)
-            if (
-                vertices
-                and waiting
-                and (not isinstance(record, AnchoredPoints) or len(waiting) == _RECORDS_AT_ONCE)
-            ):
+            is_due = not isinstance(record, AnchoredPoints) or len(waiting) == _RECORDS_AT_ONCE
+            if vertices and waiting and is_due:
                 points = _concatenate(waiting)
                 yield points, entries_of(self.tree, vertices, points.anchors)
                 waiting = []
@@ -91,9 +87,8 @@ def build_hierarchy(
     """Join the slabs' skeletons by the links between them, and condense the whole."""
     axes, group_axes = len(task.space.axis_names), task.space.group_axes
     found = [report.details for report in slabs if report.details]
-    ends = np.concatenate([np.empty((0, 2, axes)), *(each.ends for each in found)]).reshape(
-        -1, axes
-    )
+    pairs = np.concatenate([np.empty((0, 2, axes)), *(each.ends for each in found)])
+    ends = pairs.reshape(-1, axes)
     firsts, places = distinct_rows(ends)
     terminals = {
         slab: members.owned for slab, members in Plan(task.plan.root, 0).route(ends[firsts])

@@ -57,10 +57,8 @@ def cluster(
                 model = ModelPoints(cores, routing, previous.next_id)
 
         steps = Steps(access, resources, working_caches, progress, model)
-        threads, predictor = (
-            resources.threads(planned.plan.slab_count),
-            previous.predictor if previous else None,
-        )
+        threads = resources.threads(planned.plan.slab_count)
+        predictor = previous.predictor if previous else None
         if settings.hierarchy:
             task = ForestTask.of(planned, settings, access.partitioner, threads, predictor)
             labelling, found = steps.hdbscan(task, settings.hierarchy)

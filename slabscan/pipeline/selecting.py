@@ -8,9 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.shuffle import Shuffle, Stage
-from ..local_clustering.hierarchy.condensed import (
-    NONE,
-)
+from ..local_clustering.hierarchy.condensed import NONE
 from ..local_clustering.hierarchy.selection import (
     Selection,
     Tallies,

@@ -62,11 +62,9 @@ def _add_up_by_cluster(
 ) -> None:
     """Noise comes first."""
     for point in range(len(codes)):
-        place, count, is_core = (
-            np.uintp((codes[point] >> 1) + 1),
-            int(rows[point]),
-            codes[point] & 1,
-        )
+        place = np.uintp((codes[point] >> 1) + 1)
+        count = int(rows[point])
+        is_core = codes[point] & 1
         checksum = (fingerprints[point] & CHECKSUM_MASK) * count
         totals[place, 0] += count
         totals[place, 1] += count * is_core

@@ -125,10 +125,8 @@ def _bounds(places: NDArray[np.float64], plane: Plane) -> Bounds:
     """A few far points must not squeeze the rest into one bin."""
     low, high = np.quantile(places, [_FAR_SHARE, 1 - _FAR_SHARE], axis=0)
     reach = (high - low) / 2
-    low, high = (
-        np.maximum(places.min(axis=0), low - reach),
-        np.minimum(places.max(axis=0), high + reach),
-    )
+    low = np.maximum(places.min(axis=0), low - reach)
+    high = np.minimum(places.max(axis=0), high + reach)
     margin = 0.03 * np.maximum(high - low, ((high - low) / plane.units).max() * plane.units / 10)
     margin = np.maximum(np.where(margin > 0, margin, plane.units), 1e-9 * np.abs(low))
     # Rounded, or else the bounds would give the outermost rows away.

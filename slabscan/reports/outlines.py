@@ -84,10 +84,8 @@ def grids_of(outcome: Outcome, chosen: NDArray[np.intp], plane: Plane) -> Grids:
 def outline_rows(outcome: Outcome, chosen: NDArray[np.intp], as_json: bool = False) -> DataFrame:
     """The chosen clusters' keys, their `place` among those, `area`, `geometry` and CHECKSUM."""
     labelled, plane = outcome.labelled, Plane.of(outcome.space, outcome.sample.points)
-    resources, rows = (
-        Resources(outcome.rows.sparkSession),
-        int(outcome.clusters.sizes[chosen].sum()),
-    )
+    resources = Resources(outcome.rows.sparkSession)
+    rows = int(outcome.clusters.sizes[chosen].sum())
     partitions = max(
         resources.cores, rows // _CELLS_AT_ONCE // 4, len(chosen) // _CLUSTERS_PER_PARTITION
     )

@@ -192,10 +192,8 @@ def summarise(outcome: Outcome, seconds: dict[str, float]) -> Summary:
                 outcome.blocks.get(slab, 1),
             )
         )
-    births, regions = (
-        outcome.clusters.births,
-        tuple(_regions(outcome, by_slab)) if settings.eps == PER_SLAB else (),
-    )
+    births = outcome.clusters.births
+    regions = tuple(_regions(outcome, by_slab)) if settings.eps == PER_SLAB else ()
     largest, most_rows = int(sizes.max(initial=0)), max(slab.rows for slab in by_slab)
     return Summary(
         columns=settings.columns,
@@ -251,10 +249,8 @@ def _statuses(outcome: Outcome) -> dict[str, int] | None:
 
 def _regions(outcome: Outcome, by_slab: list[SlabSummary]) -> Iterator[Region]:
     points, plane = outcome.sample.points, Plane.of(outcome.space, outcome.sample.points)
-    places, each_eps = (
-        plane.of_points(points),
-        np.array(outcome.users_eps)[outcome.plan.owners(points)],
-    )
+    places = plane.of_points(points)
+    each_eps = np.array(outcome.users_eps)[outcome.plan.owners(points)]
     for eps in dict.fromkeys(outcome.users_eps):
         theirs = places[each_eps == eps].T
         bounds = (

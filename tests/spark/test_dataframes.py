@@ -48,10 +48,8 @@ def test_each_metric_with_weights_and_groups_in_several_slabs(spark, metric, eps
     points = np.tile(
         blobs_in_noise(1, 400) * 0.9 if metric in ("cosine", "haversine") else POINTS[:400], (2, 1)
     )
-    weights, vehicles = (
-        random.choice([0, 0.5, 1, 3], 800),
-        random.choice(["a", "b", None], 800, p=[0.8, 0.1, 0.1]),
-    )
+    weights = random.choice([0, 0.5, 1, 3], 800)
+    vehicles = random.choice(["a", "b", None], 800, p=[0.8, 0.1, 0.1])
     df, columns = frame(spark, points, w=weights, vehicle=vehicles)
     rows = slabscan.dbscan(
         df, columns, eps=eps, min_pts=4, metric=metric, weight="w", group_by="vehicle", slabs=3

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from benchmarks.inputs import embeddings, generate
 from slabscan.sklearn import DBSCAN
 
 from .frames import table
-from .servers import environment, kill_tree, running, standalone_cluster, wait_for
+from .servers import ROOT, environment, kill_tree, running, standalone_cluster, wait_for
 
 pytestmark = pytest.mark.processes
 
@@ -166,3 +167,12 @@ def test_executors_without_this_slabscan_are_named(cluster, scene, tmp_path, pac
     assert done.returncode == 1
     assert message in done.stdout
     assert "Traceback" not in done.stdout
+
+
+def test_the_job_and_the_check_of_the_compose_demo(cluster, tmp_path):
+    demo = (ROOT / "deploy/compose-demo").read_text().replace("/data/", f"{tmp_path}/")
+    flags = re.search(r"jobs/cluster.py (.*?[^\\])\n", demo, re.DOTALL)[1].replace("\\", "").split()
+    cluster.fill()
+    subprocess.run([*cluster.submit(), *flags], cwd=ROOT, env=environment(), check=True)
+    check = [sys.executable, "deploy/check_cities.py", tmp_path / "cities"]
+    assert subprocess.run(check, cwd=ROOT, env=environment()).returncode == 0

@@ -72,10 +72,8 @@ def point_at_middle(page):
 
 def test_a_small_hot_spot_can_be_found_and_names_stay_text(command, open_page):
     random, group = np.random.default_rng(0), "<img src=x onerror=alert(1)>$$a$$"
-    country, spot = (
-        random.uniform([50, -5], [58, 2], (500, 2)),
-        random.normal([52, -1], 2e-4, (50, 2)),
-    )
+    country = random.uniform([50, -5], [58, 2], (500, 2))
+    spot = random.normal([52, -1], 2e-4, (50, 2))
     name = "</script><script>alert(1)</script>$$lat$$"
     rows = table(np.vstack([country, spot]), g=group, secret="hunter2")
     rows.rename(columns={"x0": name}).to_parquet("in.parquet")

@@ -12,8 +12,11 @@ from chispa import assert_df_equality
 from pyspark.sql import functions as F
 
 import slabscan
+from slabscan.engine.caches import Caches
+from slabscan.engine.records import ROW_BYTES
 from slabscan.engine.resources import Resources
 from slabscan.engine.session import is_classic
+from slabscan.engine.spark_shuffle import SparkShuffle
 from slabscan.points.columns import find_point_columns
 from slabscan.points.fingerprints import fingerprint_sql, fingerprints_of
 from slabscan.points.table import Table
@@ -76,6 +79,17 @@ def tables_of(buckets, fingerprints, codes):
     labels = Labels(0, buckets.astype(np.int32), fingerprints, codes.astype(np.int32)[:, None])
     build = lookup_table.build_tables(LabelPartitioner(1), attrgetter("codes"), iter([labels]))
     return pa.Table.from_batches(build)
+
+
+def test_records_larger_than_a_row_pass_a_shuffle_and_a_cache(spark):
+    values = np.random.default_rng(0).integers(2**62, size=(3, ROW_BYTES // 7))
+    sent = [Labels(n, np.empty(0), each, np.empty(0)) for n, each in enumerate(values)]
+    with Caches() as caches:
+        kept, first = SparkShuffle.of(spark, sent).process(2, iter).keep(Labels, caches)
+        again = kept.then((Labels,), iter).collect(Labels)
+    for found in (first, again):
+        ordered = sorted(found, key=attrgetter("partition"))
+        assert np.array_equal([each.fingerprints for each in ordered], values)
 
 
 def test_a_lookup_table_finds_each_of_its_labels_and_no_other(spark):
