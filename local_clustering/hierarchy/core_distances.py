@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..index.distances import distances_to_box, distances_to_point
 from ..index.search import over_leaves
 from ..index.tree import Tree, first_child, size, start_of
-from ..index.walk import Stack, pop, push_children, push_surroundings
+from ..index.walk import Stack, keep_near, pop, push_children, push_surroundings
 from ..machine.compiled import compiled, inlined
 from ..machine.lanes import (
     WIDTH,
@@ -20,6 +20,7 @@ from ..machine.lanes import (
     Mask,
     below,
     first_lanes,
+    lane_count,
     larger,
     largest,
     load,
@@ -32,6 +33,8 @@ from ..machine.lanes import (
 )
 
 _RANKS_BETWEEN_CHECKS = 16
+# Testing a box costs as much as measuring this many lanes.
+_LANES_PER_BOX_TEST = 2
 
 
 class _Search(NamedTuple):
@@ -66,19 +69,30 @@ def _search_from(
         for offset in range(0, len(nearest), WIDTH):
             store(nearest, offset, where(present, spread(search.bound), spread(0.0)))
         _insert_points(tree, search, start, start, present, nearest)
-        farthest = largest(load(nearest, last))
-        height = push_surroundings(tree, stack, leaf, present, farthest, leaf)
-        while height:
-            height, node, lanes = pop(stack, height)
-            lanes &= below(distances_to_box(tree, start, node), load(nearest, last))
-            if lanes and first_child(tree, node):
-                height = push_children(tree, stack, height, node, lanes, start)
-            elif lanes:
-                nearer = _nearer_points(tree, start, lanes, node, nearest)
-                _insert_points(tree, search, start, start_of(tree, node), nearer, nearest)
+        _search_other_leaves(tree, search, leaf, stack, nearest)
         for lane in range(size(tree, leaf)):
             if nearest[last + lane] < search.bound:
                 search.found[start + lane] = nearest[last + lane]
+
+
+@inlined
+def _search_other_leaves(
+    tree: Tree, search: _Search, leaf: int, stack: Stack, nearest: NDArray
+) -> None:
+    start, last = start_of(tree, leaf), len(nearest) - WIDTH
+    present, farthest = first_lanes(size(tree, leaf)), largest(load(nearest, last))
+    height = push_surroundings(tree, stack, leaf, present, farthest, leaf)
+    height = keep_near(tree, stack, 0, height, start, load(nearest, last))
+    while height:
+        height, node, lanes = pop(stack, height)
+        if first_child(tree, node):
+            above = push_children(tree, stack, height, node, lanes, start)
+            height = keep_near(tree, stack, height, above, start, load(nearest, last))
+            continue
+        if lane_count(lanes) > _LANES_PER_BOX_TEST:  # the limits have shrunk since it was pushed
+            lanes &= below(distances_to_box(tree, start, node), load(nearest, last))
+        nearer = _nearer_points(tree, start, lanes, node, nearest)
+        _insert_points(tree, search, start, start_of(tree, node), nearer, nearest)
 
 
 @inlined

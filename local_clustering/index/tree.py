@@ -32,9 +32,10 @@ ROOT, NO_NODE = 0, -1
 START, STOP, CHILDREN = range(3)
 LOW, HIGH = range(2)
 
-# Splitting at the middle keeps boxes square, but on a heavy tail it makes the tree very deep.
-# Nodes of this size or more are split at the mean of a few of their points instead.
-LARGE_NODE = 512
+# Splitting at the middle keeps boxes square, but on a heavy tail it makes the tree very deep. On a
+# few axes, where building takes as long as searching, large nodes are split at the mean of a few of
+# their points instead.
+LARGE_NODE, FEW_AXES = 512, 3
 POINTS_FOR_MEAN = 32
 # Above this size a node is split one level at a time, so that threads can share its subtree.
 SHARED_NODE = 1 << 16
@@ -194,7 +195,7 @@ def _choose_cut(tree: Tree, node: int, axis: int) -> float:
     """A value above the box's low side and not above its high side."""
     low, high = tree.boxes[node, LOW, axis], tree.boxes[node, HIGH, axis]
     cut = (low + high) / 2
-    if size(tree, node) >= LARGE_NODE:
+    if size(tree, node) >= LARGE_NODE and len(tree.columns) <= FEW_AXES:
         step = size(tree, node) // POINTS_FOR_MEAN
         cut = 0.0
         for index in range(POINTS_FOR_MEAN):
