@@ -105,7 +105,10 @@ def two_workers():
 
 
 def measure(cluster, source, rows, *flags, kill_after=None):
-    """One cold spark-submit. When the phase `kill_after` has ended, a worker is replaced."""
+    """One cold spark-submit, whose executors have Spark's default heap of 1 GB.
+
+    When the phase `kill_after` has ended, a worker is killed and replaced.
+    """
     shutil.rmtree(OUT, ignore_errors=True)
     command = [*cluster.submit("--driver-memory=2g"), "--input", source, "--output", OUT, *flags]
     first_workers = list(cluster.workers)
@@ -113,7 +116,11 @@ def measure(cluster, source, rows, *flags, kill_after=None):
     with (
         watching(lambda: (largest_worker(cluster), *map(cpu_seconds, first_workers))) as readings,
         subprocess.Popen(
-            list(map(str, command)), env=environment(), stdout=subprocess.PIPE, text=True
+            list(map(str, command)),
+            env=environment(),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
         ) as job,
     ):
         for line in job.stdout:
@@ -124,6 +131,7 @@ def measure(cluster, source, rows, *flags, kill_after=None):
                 last_phase = line.split()[1]
     seconds = time.perf_counter() - started
     assert job.returncode == 0, "".join(printed)[-3000:]
+    assert kill_after or not any(cluster.home.glob("work-*/app-*/2")), "An executor was lost."
     print(*re.findall(r"No cut .*", "".join(printed)), file=sys.stderr)
     summary = json.loads((OUT / "_summary.json").read_text())
     peak, *cpu = np.max(readings, axis=0)

@@ -30,6 +30,7 @@ DEFAULTS = {
     "spark.sql.parquet.int96RebaseModeInWrite": "CORRECTED",
     # Blocks of floats hardly compress.
     "spark.shuffle.compress": "false",
+    "spark.rdd.compress": "false",
     "spark.buffer.size": str(1 << 20),
 }
 # A small job is over before the JVM's optimising compiler could pay for itself.

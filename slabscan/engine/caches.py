@@ -12,13 +12,26 @@ from pyspark import StorageLevel
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 
+# A row takes up to 50 bytes in the caches, which may have a quarter of the heap.
+_HEAP_BYTES_PER_ROW = 200
+
 _unreleased: set["Caches"] = set()
 _by_result: WeakKeyDictionary[DataFrame, "Caches"] = WeakKeyDictionary()
 
 
 class Caches:
-    def __init__(self) -> None:
+    def __init__(self, level: StorageLevel = StorageLevel.MEMORY_AND_DISK_DESER) -> None:
         self._frames: list[DataFrame] = []
+        self._level = level
+
+    @classmethod
+    def for_rows(cls, rows: int, heap: int) -> "Caches":
+        """On disk if they could fill a heap of that many bytes.
+
+        Spark would spill the rest by itself, but Java's collector never moves large arrays, and a
+        heap that is strewn with them has no room for the next one.
+        """
+        return cls(StorageLevel.DISK_ONLY) if rows * _HEAP_BYTES_PER_ROW > heap else cls()
 
     def __enter__(self) -> "Caches":
         return self
@@ -26,12 +39,10 @@ class Caches:
     def __exit__(self, *_: object) -> None:
         self.release()
 
-    def keep(
-        self, frame: DataFrame, level: StorageLevel = StorageLevel.MEMORY_AND_DISK_DESER
-    ) -> DataFrame:
+    def keep(self, frame: DataFrame) -> DataFrame:
         """Serverless platforms refuse to cache. There Spark computes the frame for each use."""
         with contextlib.suppress(PySparkException):
-            self._frames.append(frame.persist(level))
+            self._frames.append(frame.persist(self._level))
             _unreleased.add(self)
         return frame
 

@@ -38,8 +38,6 @@ def cluster(
     check_free(settings.label_columns, table.columns)
     allow_driver = not settings.slabs and settings.device != "cuda"  # those ask for executors
     with ExitStack() as stack:
-        working_caches, label_caches = stack.enter_context(Caches()), Caches()
-
         with progress.phase("sample"):
             access = stack.enter_context(open_row_access(columns, resources, output, allow_driver))
             space = scaled_space(access, settings)
@@ -56,6 +54,8 @@ def cluster(
                 routing = previous.routing(planned.space, planned.plan)
                 model = ModelPoints(cores, routing, previous.next_id)
 
+        working_caches = stack.enter_context(Caches.for_rows(access.rows, resources.heap))
+        label_caches = Caches.for_rows(access.rows, resources.heap)
         steps = Steps(access, resources, working_caches, progress, model)
         threads = resources.threads(planned.plan.slab_count)
         predictor = previous.predictor if previous else None
@@ -109,8 +109,6 @@ def predict(
     """The same steps for a model's core points and new rows."""
     resources, space = Resources(columns.table.rows.sparkSession), model.predictor.space
     with ExitStack() as stack:
-        working_caches, label_caches = stack.enter_context(Caches()), Caches()
-
         with progress.phase("sample"):
             access = stack.enter_context(
                 open_row_access(columns, resources, output, device != "cuda")
@@ -133,6 +131,8 @@ def predict(
             spread=Spread(blocks, pairs_own=False, pairs_with_model=True),
             device=device,
         )
+        working_caches = stack.enter_context(Caches.for_rows(access.rows, resources.heap))
+        label_caches = Caches.for_rows(access.rows, resources.heap)
         steps = Steps(access, resources, working_caches, progress, ModelPoints(cores, plan))
         labelling, totals = steps.predict(task)
 

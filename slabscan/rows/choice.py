@@ -47,7 +47,7 @@ def open_row_access(
 ) -> Iterator[RowAccess]:
     """The quickest way that suits the table and the output, set up to be scanned several times."""
     most = _most_rows_for_driver(resources.spark, columns.reader.dimensions) * allow_driver
-    with Caches() as caches:
+    with Caches(StorageLevel.DISK_ONLY) as caches:
         access = _with_arrow(columns, resources, output) or _through_spark(
             columns, resources, output, most, caches
         )
@@ -94,7 +94,7 @@ def _through_spark(
         points = in_any_order(points)
         plan = QueryPlan.of(points)
     if not plan.is_cheap_to_repeat:
-        caches.keep(points, StorageLevel.DISK_ONLY)
+        caches.keep(points)
     with explained_failures():
         rows = points.count()
     # The labels of few rows fit the processor's cache in any order.

@@ -81,11 +81,13 @@ def tables_of(buckets, fingerprints, codes):
     return pa.Table.from_batches(build)
 
 
-def test_records_larger_than_a_row_pass_a_shuffle_and_a_cache(spark):
+@pytest.mark.parametrize("rows", [1, 10**9])
+def test_records_larger_than_a_row_pass_a_shuffle_and_a_cache(spark, rows):
     values = np.random.default_rng(0).integers(2**62, size=(3, ROW_BYTES // 7))
     sent = [Labels(n, np.empty(0), each, np.empty(0)) for n, each in enumerate(values)]
-    with Caches() as caches:
+    with Caches.for_rows(rows, heap=1 << 30) as caches:
         kept, first = SparkShuffle.of(spark, sent).process(2, iter).keep(Labels, caches)
+        assert kept.rows.storageLevel.useMemory == (rows == 1)
         again = kept.then((Labels,), iter).collect(Labels)
     for found in (first, again):
         ordered = sorted(found, key=attrgetter("partition"))
