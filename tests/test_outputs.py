@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from slabscan.errors import InputError, SlabscanError
-from slabscan.files.commit import refuse_unfinished
+from slabscan.files.commit import Replacement, refuse_unfinished
 from slabscan.files.storage import LocalPath
 
 from .commits import (
@@ -246,3 +246,24 @@ def test_only_abandoned_staging_is_cleared_away(root):
     (root.path / "b/.model.slabscan-1000000000-0123abcd").mkdir()
     outputs_in(root, ["--save-model"])[0].clean_up()
     assert root.child("b").children() == [running.staging]
+
+
+@pytest.mark.parametrize("emptied", ["source", "target"])
+def test_a_store_may_remove_an_empty_directory_during_the_recovery(tmp_path, monkeypatch, emptied):
+    place = LocalPath(tmp_path / "out")
+    replacement = Replacement(place, {place.uri: "1-00000000"}, {"new": {"part-0": 3}})
+    empty, full = replacement.staging.child("new"), place
+    if emptied == "target":
+        empty, full = full, empty
+    full.child("part-0").write(b"new")
+    empty.path.mkdir(parents=True)
+    looks = itertools.count(emptied == "target")
+
+    def is_directory(location):
+        if location == empty and next(looks) == 1:
+            empty.path.rmdir()
+        return location.path.is_dir()
+
+    monkeypatch.setattr(LocalPath, "is_directory", is_directory)
+    replacement.move_in("new")
+    assert local_files(tmp_path) == {"out/part-0": b"new", "out/_SUCCESS": b""}

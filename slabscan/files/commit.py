@@ -82,13 +82,18 @@ class Replacement:
         self._move_missing(source, target)
 
     def _move_missing(self, source: Location, target: Location) -> None:
-        """An object store copies and then deletes, so a killed move can leave a file in both."""
-        if not target.exists():
-            source.move_to(target)
-        elif source.is_directory() and target.is_directory():
+        """An object store copies and then deletes, so a killed move can leave a file in both.
+
+        Some stores also remove an empty directory at any moment, so either may have gone since it
+        was last seen.
+        """
+        if source.is_directory() and target.is_directory():
             for part in source.children():
-                if part.exists():  # some stores go on listing a directory that was emptied
-                    self._move_missing(part, target.child(part.name))
+                self._move_missing(part, target.child(part.name))
+        elif not source.exists():
+            return
+        elif not target.exists():
+            source.move_to(target)
         elif (
             source.is_directory()
             or target.is_directory()
