@@ -10,7 +10,7 @@ page = (ROOT / "docs/benchmarks.md").read_text()
 table = re.search(r"### Real files.*?\n\n(.*?)\n\n", page, re.DOTALL)[1]
 header, _, *rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()]
 names, speeds = ([row[header.index(column)] for row in rows] for column in ("Input", "Speed-up"))
-figure, axes = pyplot.subplots(figsize=(8, 5), layout="constrained")
+figure, axes = pyplot.subplots(figsize=(8, 6.5), layout="constrained")
 bars = axes.barh(names, [float(speed.removeprefix("over ")) for speed in speeds])
 axes.bar_label(bars, speeds, padding=3)
 axes.invert_yaxis()
