@@ -175,18 +175,13 @@ def _turns_out_to_be_far(tree: Tree, linking: _Linking, leaf: int, other: int) -
 def _is_known_to_be_far(tree: Tree, linking: _Linking, start: int, node: int) -> bool:
     """A node takes what is known of both its children."""
     far_from, child = linking.far_from, first_child(tree, node)
-    if not child or _holds(tree, as_index(far_from[node]), start):
-        return _holds(tree, as_index(far_from[node]), start)
+    if not child or holds(tree, as_index(far_from[node]), start):
+        return holds(tree, as_index(far_from[node]), start)
     one, other = as_index(far_from[child]), as_index(far_from[child + 1])
-    if not (_holds(tree, one, start) and _holds(tree, other, start)):
+    if not (holds(tree, one, start) and holds(tree, other, start)):
         return False
     far_from[node] = max(one, other)  # the descendant
     return True
-
-
-@inlined
-def _holds(tree: Tree, node: int, position: int) -> bool:
-    return node != NO_NODE and holds(tree, node, position)
 
 
 @inlined

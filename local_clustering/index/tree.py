@@ -149,7 +149,7 @@ def child_holding(tree: Tree, node: int, position: int) -> int:
 
 @inlined
 def holds(tree: Tree, node: int, position: int) -> bool:
-    return 0 <= position - start_of(tree, node) < size(tree, node)
+    return node != NO_NODE and 0 <= position - start_of(tree, node) < size(tree, node)
 
 
 @inlined

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..machine.compiled import as_index, inlined
 from ..machine.lanes import WIDTH, Lanes, Mask, at_most, first_lanes
 from .distances import boxes_are_near, distances_to_box, is_tight
-from .tree import NO_NODE, ROOT, Tree, child_holding, first_child, holds, start_of
+from .tree import ROOT, Tree, child_holding, first_child, holds, start_of
 
 Stack = NDArray[np.int64]
 
@@ -62,7 +62,7 @@ def home_of(tree: Tree, leaf: int, limit: float, last: int) -> int:
     if not is_tight(tree, leaf, limit):
         return leaf
     node, start = as_index(ROOT), start_of(tree, leaf)
-    if last != NO_NODE and holds(tree, last, start):
+    if holds(tree, last, start):
         return last
     while not is_tight(tree, node, limit):
         node = child_holding(tree, node, start)
