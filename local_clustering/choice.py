@@ -23,7 +23,7 @@ _TIMED_LEAVES = 12
 # Measuring the proposed pairs adds about this much to the products.
 _BESIDE_PRODUCTS = 1.2
 # Counting is about this share of the tree's work, and the products need this long to set up.
-_COUNTING_SHARE, _SECONDS_PER_VALUE = 0.6, 2e-8
+_COUNTING_SHARE, _SECONDS_PER_VALUE = 0.7, 6e-8
 
 
 def has_many_dimensions(dimensions: int, norm: Norm) -> bool:
@@ -41,7 +41,7 @@ def quicker_search(slab: Slab) -> PairSearch | None:
     if count < _LEAST_POINTS:
         return None
     tree_seconds, core_share = _time_tree(slab)
-    if tree_seconds < count * dimensions * _SECONDS_PER_VALUE:
+    if tree_seconds / slab.threads < count * dimensions * _SECONDS_PER_VALUE:
         return None
     search = search_of(slab)
     # Pairs of core points are mostly skipped, once those are joined.
@@ -69,7 +69,7 @@ def _time_tree(slab: Slab) -> tuple[float, float]:
 
     def timed(some: np.ndarray) -> tuple[float, int]:
         started = time.perf_counter()
-        is_core = find_cores(tree._replace(leaves=some), *shared)
+        is_core, _ = find_cores(tree._replace(leaves=some), *shared)
         return time.perf_counter() - started, int(is_core.sum())
 
     idle, (seconds, cores) = min(timed(leaves[:0])[0] for _ in range(2)), timed(leaves)

@@ -32,6 +32,7 @@ def _cluster_by_tree(slab: Slab, kernel: Kernel) -> LocalClusters:
         queries=masks_of(tree, slab.may_be_border(cores.is_core)),
         targets=masks_of(tree, cores.accepts_borders),
         limits=slab.limits if slab.owner_eps is None else slab.limits[tree.rows],
+        near_nodes=cores.near_nodes,
     )
     nearest = Nearest.none(len(tree.rows))
     find_nearest(tree, search, nearest, slab.threads)

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from .arrays.vectors import Points, Vectors
 from .index.borders import NOWHERE, Nearest
+from .index.building import build_tree
 from .index.nearest import find_nearest
 from .index.norms import SQUARES, Norm, reduced_limit
 from .index.search import RangeSearch, masks_of
-from .index.tree import build_tree
 from .pairs.gpu import Gpu
 from .pairs.nearest import NearestCores
 from .pairs.products import Pairs

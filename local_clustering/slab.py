@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from .arrays.disjoint_sets import Parents
 from .arrays.vectors import Points, Vectors
+from .index.building import build_tree
+from .index.near_nodes import NearNodes
 from .index.norms import EUCLIDEAN, Norm, reduced_limit
 from .index.search import Masks, masks_of
-from .index.tree import Tree, build_tree, in_tree_order
+from .index.tree import Tree, in_tree_order
 from .pairs.gpu import Gpu
 
 NOISE = -1
@@ -107,6 +109,7 @@ class Cores(NamedTuple):
     parents: Parents
     accepts_borders: NDArray[np.bool_]  # the core points that a border point may join
     queries: int = 0  # range queries that listed a neighbourhood
+    near_nodes: NearNodes = NearNodes.none()
 
 
 class Borders(NamedTuple):

@@ -88,21 +88,19 @@ def check_radius_in_degrees(degrees: Degrees, radius: float, is_scaled: bool) ->
         )
 
 
-def check_degrees(names: Sequence[str], latitude: float, longitude: float) -> None:
-    """Takes the values that lie farthest from zero."""
-    if abs(latitude) > 90:
-        remedy = (
-            f"Latitude comes first: if these are swapped, "
-            f"give the columns as {names[1]},{names[0]}."
-            if abs(latitude) <= 360 and abs(longitude) <= 90
-            else "Haversine takes degrees; for projected coordinates use --metric euclidean."
-        )
-        raise InputError(f"Column '{names[0]}' holds {latitude:g}, which is no latitude. {remedy}")
-    if abs(longitude) > 360:
-        raise InputError(
+def not_degrees(names: Sequence[str], latitude: float, longitude: float) -> InputError:
+    """Takes the values that lie farthest from zero, of which one is out of its range."""
+    if abs(latitude) <= 90:
+        return InputError(
             f"Column '{names[1]}' holds {longitude:g}, which is no longitude. "
             "Haversine takes degrees; correct such values or leave them empty."
         )
+    remedy = (
+        f"Latitude comes first: if these are swapped, give the columns as {names[1]},{names[0]}."
+        if abs(latitude) <= 360 and abs(longitude) <= 90
+        else "Haversine takes degrees; for projected coordinates use --metric euclidean."
+    )
+    return InputError(f"Column '{names[0]}' holds {latitude:g}, which is no latitude. {remedy}")
 
 
 def _look_swapped(first: str, second: str) -> bool:

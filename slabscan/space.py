@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .arguments import LARGEST_NUMBER
 from .errors import InputError
-from .geography import check_degrees
+from .geography import not_degrees
 from .local_clustering.arrays.sphere import place_on_sphere
 from .local_clustering.arrays.vectors import Vectors
 from .local_clustering.index.norms import CHEBYSHEV, EUCLIDEAN, MANHATTAN, Norm
@@ -111,9 +111,9 @@ class Space:
             usable = None if usable.all() else usable
         return usable
 
-    def embed(self, coordinates: NDArray[np.float64]) -> NDArray[np.float64]:
+    def embed(self, coordinates: NDArray[np.float64], threads: int = 1) -> NDArray[np.float64]:
         """Usable rows as points. Both begin with the group axes."""
-        place = self._embed_coordinates(coordinates[:, self.place])
+        place = self._embed_coordinates(coordinates[:, self.place], threads)
         if not self.group_axes and not self.time:
             return place
         if np.may_share_memory(place, coordinates):
@@ -184,23 +184,25 @@ class Space:
     def _diameter(self) -> float:
         return 2 * self.radius / (self.scale[0] if self.scale else 1)
 
-    def _embed_coordinates(self, coordinates: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _embed_coordinates(
+        self, coordinates: NDArray[np.float64], threads: int
+    ) -> NDArray[np.float64]:
         if self.metric == "haversine":
-            points = self._on_globe(coordinates)
+            points = self._on_globe(coordinates, threads)
         else:
             points = coordinates if self.scale is None else coordinates / self.scale
         if self.scale is not None and np.abs(points).max(initial=0) > LARGEST_NUMBER:
             raise InputError(f"Scaled coordinates pass {LARGEST_NUMBER:g}. Use a larger scale.")
         return _unit_vectors(points) if self.metric == "cosine" else points
 
-    def _on_globe(self, coordinates: NDArray[np.float64]) -> NDArray[np.float64]:
-        if len(coordinates):
+    def _on_globe(self, coordinates: NDArray[np.float64], threads: int) -> NDArray[np.float64]:
+        points = place_on_sphere(coordinates[:, :2], self._diameter / 2, threads)
+        if points is None:
             farthest = (axis[np.abs(axis).argmax()] for axis in coordinates.T[:2])
-            check_degrees(self.names, *farthest)
-        points = np.empty((len(coordinates), coordinates.shape[1] + 1))
-        place_on_sphere(np.ascontiguousarray(coordinates, float), self._diameter / 2, points)
-        points[:, 3:] = coordinates[:, 2:] / (self.scale[2:] if self.scale else 1)
-        return points
+            raise not_degrees(self.names, *farthest)
+        if self._is_surface:
+            return points
+        return np.hstack([points, coordinates[:, 2:] / (self.scale[2:] if self.scale else 1)])
 
     def _refuse_huge(self, coordinates: NDArray[np.float64]) -> None:
         for row, column in np.argwhere(np.abs(coordinates, dtype=float) > LARGEST_NUMBER)[:1]:

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..index.building import build_tree
 from ..index.distances import distance_between, distances_to_point
 from ..index.norms import Norm, true_distances
 from ..index.search import RangeSearch, masks_of, next_leaf, over_leaves
-from ..index.tree import ROOT, Tree, build_tree, start_of
+from ..index.tree import ROOT, Tree, start_of
 from ..index.walk import Stack, push
 from ..machine.compiled import as_index, compiled, inlined
 from ..machine.lanes import WIDTH, at_most, lowest_lane, spread, without_lowest

@@ -6,15 +6,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays.disjoint_sets import Parents, find, singletons, union
-from ..index.distances import distances_to_box, distances_to_point, is_tight
+from ..index.distances import boxes_are_near, distances_to_box, distances_to_point, is_tight
 from ..index.search import Masks, masks_of, over_leaves
-from ..index.tree import NO_NODE, ROOT, Tree, child_holding, first_child, holds, side_of, start_of
+from ..index.tree import (
+    NO_NODE,
+    ROOT,
+    Tree,
+    child_holding,
+    first_child,
+    holds,
+    side_of,
+    start_of,
+)
 from ..index.walk import Stack, home_of, pop, push_children, push_earlier_surroundings
 from ..machine.compiled import as_index, compiled, inlined
-from ..machine.lanes import Mask, at_most, equal_to, lowest_lane, spread, without_lowest
+from ..machine.lanes import (
+    Mask,
+    at_most,
+    equal_to,
+    lowest_lane,
+    spread,
+    without_lowest,
+)
 
 MIXED = -1
 _MUCH_WIDER = 8
+_ONE_LANE = 1
 
 
 class _Linking(NamedTuple):
@@ -97,26 +114,56 @@ def _flood_fill(tree: Tree, limit: float, start: int, lanes: Mask) -> Mask:
 @compiled
 def _link_leaves(tree: Tree, linking: _Linking, leaves: NDArray, stack: Stack) -> None:
     """Link each leaf to those before it, which are mostly joined by then and so skipped whole."""
-    home = as_index(NO_NODE)
+    home, linked, is_done = as_index(NO_NODE), 0, False
     for leaf in leaves:
         if not linking.cores[leaf]:
             continue
-        start = start_of(tree, leaf)
-        home = home_of(tree, leaf, linking.limit, home)
-        height = push_earlier_surroundings(
-            tree, stack, leaf, linking.cores[leaf], linking.limit, home
-        )
-        while height:
-            height, node, lanes = pop(stack, height)
-            if not linking.cores[node]:
-                continue
-            lanes = _lanes_that_may_link(tree, linking, leaf, lanes, node)
-            if not lanes or _is_known_to_be_far(tree, linking, start, node):
-                continue
-            if first_child(tree, node):
-                height = push_children(tree, stack, height, node, lanes, start)
-            elif not _turns_out_to_be_far(tree, linking, leaf, node):
-                _link_pair(tree, linking, leaf, lanes, node)
+        last, home = home, home_of(tree, leaf, linking.limit, home)
+        if home != last:
+            linked, is_done = 0, False
+        elif not is_done and linked & (linked - 1) == 0:  # after 1, 2, 4, ... of its leaves
+            is_done = _is_joined_to_all_near(tree, linking, home, stack)
+        if not is_done:
+            _link_leaf(tree, linking, leaf, home, stack)
+            linked += 1
+
+
+@inlined
+def _link_leaf(tree: Tree, linking: _Linking, leaf: int, home: int, stack: Stack) -> None:
+    start = start_of(tree, leaf)
+    height = push_earlier_surroundings(tree, stack, leaf, linking.cores[leaf], linking.limit, home)
+    while height:
+        height, node, lanes = pop(stack, height)
+        if not linking.cores[node]:
+            continue
+        lanes = _lanes_that_may_link(tree, linking, leaf, lanes, node)
+        if not lanes or _is_known_to_be_far(tree, linking, start, node):
+            continue
+        if first_child(tree, node):
+            height = push_children(tree, stack, height, node, lanes, start)
+        elif not _turns_out_to_be_far(tree, linking, leaf, node):
+            _link_pair(tree, linking, leaf, lanes, node)
+
+
+@inlined
+def _is_joined_to_all_near(tree: Tree, linking: _Linking, home: int, stack: Stack) -> bool:
+    """Whether a tight node is in one set with every earlier leaf that its box is near.
+
+    Its other leaves then have nothing left to link.
+    """
+    root = find(linking.parents, as_index(linking.representatives[home]))
+    height = push_earlier_surroundings(tree, stack, home, _ONE_LANE, linking.limit, home)
+    while height:
+        height, node, _ = pop(stack, height)
+        if not linking.cores[node] or not boxes_are_near(tree, home, node, linking.limit):
+            continue
+        representative = _representative(tree, linking, node)
+        if representative != MIXED and find(linking.parents, representative) == root:
+            continue
+        if not first_child(tree, node):
+            return False
+        height = push_children(tree, stack, height, node, _ONE_LANE, start_of(tree, home))
+    return True
 
 
 @inlined

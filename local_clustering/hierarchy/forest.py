@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..index.building import build_tree
 from ..index.norms import SQUARES, Norm, reduced_limit, true_distances
-from ..index.tree import build_tree, in_tree_order
+from ..index.tree import in_tree_order
 from ..machine.lanes import WIDTH
 from .core_distances import find_core_distances
 from .spanning import Links, spanning_forest

@@ -6,9 +6,9 @@ Rounding never reverses an order, so what holds for boxes holds for the computed
 import numpy as np
 
 from ..machine.compiled import inlined
-from ..machine.lanes import Lanes, absolute, first, larger, load, smaller, spread
+from ..machine.lanes import Lanes, absolute, first, larger, smaller, spread
 from .norms import accumulate, accumulate_scalar, if_in_time
-from .tree import HIGH, LOW, Tree, side_of, space_axes
+from .tree import HIGH, LOW, Tree, bound, side_of, space_axes, values_on
 
 
 @inlined
@@ -70,31 +70,25 @@ def is_tight(tree: Tree, node: int, limit: float) -> bool:
 
 @inlined
 def gaps_to_point(tree: Tree, axis: int, start: int, position: int) -> Lanes:
-    return _values(tree, axis, start) - spread(tree.columns[np.uintp(axis), np.uintp(position)])
+    return values_on(tree, axis, start) - spread(tree.columns[np.uintp(axis), np.uintp(position)])
 
 
 @inlined
 def _gaps_to_box(tree: Tree, axis: int, start: int, node: int) -> Lanes:
-    values = _values(tree, axis, start)
-    low, high = spread(tree.boxes[node, LOW, axis]), spread(tree.boxes[node, HIGH, axis])
+    values = values_on(tree, axis, start)
+    low, high = spread(bound(tree, node, LOW, axis)), spread(bound(tree, node, HIGH, axis))
     return values - smaller(larger(values, low), high)
 
 
 @inlined
 def _gap_between_boxes(tree: Tree, axis: int, one: int, other: int) -> float:
-    boxes, a, b = tree.boxes, np.uintp(one), np.uintp(other)
-    low = max(boxes[a, LOW, axis], boxes[b, LOW, axis])
-    high = min(boxes[a, HIGH, axis], boxes[b, HIGH, axis])
+    low = max(bound(tree, one, LOW, axis), bound(tree, other, LOW, axis))
+    high = min(bound(tree, one, HIGH, axis), bound(tree, other, HIGH, axis))
     return low - min(low, high)
 
 
 @inlined
 def _gaps_to_far_side(tree: Tree, axis: int, start: int, node: int) -> Lanes:
-    values = _values(tree, axis, start)
-    low, high = spread(tree.boxes[node, LOW, axis]), spread(tree.boxes[node, HIGH, axis])
+    values = values_on(tree, axis, start)
+    low, high = spread(bound(tree, node, LOW, axis)), spread(bound(tree, node, HIGH, axis))
     return larger(absolute(values - low), high - values)
-
-
-@inlined
-def _values(tree: Tree, axis: int, start: int) -> Lanes:
-    return load(tree.columns, axis * tree.columns.shape[1] + start)

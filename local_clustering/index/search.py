@@ -6,9 +6,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..machine.compiled import compiled, inlined
+from ..machine.compiled import as_index, compiled, inlined
 from ..machine.lanes import (
-    WIDTH,
     Mask,
     first_lanes,
     largest,
@@ -19,6 +18,7 @@ from ..machine.lanes import (
     without_lowest,
 )
 from ..machine.threads import in_shares
+from .near_nodes import NearNodes, covers, push_near_nodes
 from .tree import Tree, first_child, size, start_of
 from .walk import Stack, keep_near, new_stack, pop, push, push_children, push_surroundings
 
@@ -34,6 +34,7 @@ class RangeSearch(NamedTuple):
     queries: Masks
     targets: Masks
     limits: NDArray[np.float64]  # reduced; by position, or one for all
+    near_nodes: NearNodes = NearNodes.none()  # found with limits that are no smaller
 
 
 def over_leaves(
@@ -50,7 +51,7 @@ def over_leaves(
 
 def masks_of(tree: Tree, chosen: NDArray[np.bool_]) -> Masks:
     """Flags by position, as masks by node."""
-    masks = np.empty(len(tree.nodes), np.int64)
+    masks = np.empty(len(tree.nodes) + 1, np.int64)  # a lone root reads its missing children too
     bits = np.concatenate([np.packbits(chosen, bitorder="little"), np.zeros(8, np.uint8)])
     _fill_masks(tree, bits, masks)
     return masks
@@ -58,15 +59,14 @@ def masks_of(tree: Tree, chosen: NDArray[np.bool_]) -> Masks:
 
 @compiled
 def _fill_masks(tree: Tree, bits: NDArray[np.uint8], masks: Masks) -> None:
-    for node in range(len(masks) - 1, -1, -1):
-        child = first_child(tree, node)
-        if child:
-            masks[node] = masks[child] | masks[child + 1]
-            continue
-        start, window = start_of(tree, node), 0
-        for byte in range(WIDTH // 8 + 1):
-            window |= np.int64(bits[start // 8 + byte]) << 8 * byte  # type: ignore[assignment]
-        masks[node] = window >> start % 8 & first_lanes(size(tree, node))
+    """It computes both kinds of mask for each node, since a branch could not be predicted."""
+    for node in range(len(tree.nodes) - 1, -1, -1):
+        child, start, window = first_child(tree, node), start_of(tree, node), 0
+        for byte in range(8):
+            window |= as_index(bits[np.uintp((start >> 3) + byte)]) << 8 * byte
+        of_leaf = window >> (start & 7) & first_lanes(size(tree, node))
+        of_children = masks[np.uintp(child)] | masks[np.uintp(child + 1)]
+        masks[np.uintp(node)] = of_children * (child != 0) | of_leaf * (child == 0)
 
 
 @inlined
@@ -82,6 +82,8 @@ def copy_limits(tree: Tree, search: RangeSearch, leaf: int, limits: NDArray) -> 
 def begin_walk(tree: Tree, search: RangeSearch, leaf: int, stack: Stack, limits: NDArray) -> int:
     """Start the walk of a leaf's queries through the other leaves, and return the height."""
     lanes = search.queries[leaf]
+    if covers(search.near_nodes, leaf, lanes):
+        return push_near_nodes(search.near_nodes, stack, leaf, lanes, search.targets)
     farthest = largest(where(lanes, load(limits, 0), spread(0.0)))
     height = push_surroundings(tree, stack, leaf, lanes, farthest, leaf)
     return _keep_near_targets(tree, search, stack, 0, height, start_of(tree, leaf), limits)

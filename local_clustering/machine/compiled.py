@@ -15,6 +15,7 @@ import numba
 import numpy as np
 from filelock import FileLock
 from numba.core import caching
+from numpy.typing import NDArray
 
 from .cache import cache_directory
 
@@ -46,6 +47,13 @@ def compiled(function: Function) -> Function:
 
     dispatcher.compile = compile_in_turn
     return cast(Function, dispatcher)
+
+
+def read_only(array: NDArray) -> NDArray:
+    """For an argument that may be read-only, or else numba compiles the function for each kind."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 @cache

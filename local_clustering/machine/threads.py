@@ -11,7 +11,7 @@ from typing import TypeVar
 Result = TypeVar("Result")
 
 # Work is uneven, so a thread takes several small shares and not one large one.
-SHARES_PER_THREAD = 12
+SHARES_PER_THREAD = 8
 # For a loop that takes only nanoseconds a point.
 POINTS_PER_SHARE = 1 << 16
 _MOST_THREADS = 1024

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from ..arrays.vectors import Vectors
+from ..index.building import build_tree
 from ..index.norms import EUCLIDEAN, LARGEST, SQUARES, Norm
-from ..index.tree import build_tree
 from ..machine.threads import in_shares
 from .gpu import Gpu, GpuProposer
 from .products import CpuProposer, Pairs, Positions, Proposer, single_halves

@@ -15,7 +15,7 @@ from ..arrays.disjoint_sets import Parents, singletons, union, union_pairs
 from ..arrays.duplicates import distinct_rows
 from ..arrays.order import lexicographic_order
 from ..exact.density import find_densities
-from ..exact.kernel import core_flags
+from ..exact.kernel import count_neighbours
 from ..index.distances import distance_between
 from ..index.norms import true_distance
 from ..index.search import masks_of
@@ -55,7 +55,7 @@ SeedRule = Callable[[State, Neighbourhoods, int], NDArray[np.int64]]
 
 
 def expand(slab: Slab, seeds: SeedRule) -> Cores:
-    is_core, parents = core_flags(slab), singletons(len(slab.points))
+    (is_core, near_nodes), parents = count_neighbours(slab), singletons(len(slab.points))
     positions = _distinct_cores(slab, is_core, parents)
     labelled_at = np.full(len(positions), _NEVER, np.int32)
     is_seed = np.zeros(len(positions), np.bool_)
@@ -72,7 +72,7 @@ def expand(slab: Slab, seeds: SeedRule) -> Cores:
             frontier = np.concatenate(new_seeds)
     accepts_borders = np.zeros_like(is_core)
     accepts_borders[positions[is_seed]] = True
-    return Cores(is_core, parents, accepts_borders, queries=int(is_seed.sum()))
+    return Cores(is_core, parents, accepts_borders, int(is_seed.sum()), near_nodes)
 
 
 def _distinct_cores(slab: Slab, is_core: NDArray[np.bool_], parents: Parents) -> NDArray[np.intp]:

@@ -94,11 +94,11 @@ class DBSCAN(ClusterMixin, BaseEstimator):
             self, X, dtype=[np.float64, np.float32, np.float16], ensure_all_finite=False
         )
         space, coordinates = space_for(self, rows, self.p)
-        usable = space.usable(coordinates)
+        threads = threads_for(coordinates, self.n_jobs)
+        usable = _usable_rows(space, coordinates, threads)
         if usable is not None and np.isnan(rows).any():
             raise InputError("Input X contains NaN. Drop or fill those rows first.")
         weights = None if sample_weight is None else _check_sample_weight(sample_weight, rows)
-        threads = threads_for(coordinates, self.n_jobs)
         if usable is None:
             self.labels_, is_core = self._cluster(space, coordinates, weights, threads)
         else:
@@ -132,7 +132,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         slab = Slab(
             space.vectors(coordinates)
             if is_wide
-            else space.embed(coordinates.astype(float, copy=False)),
+            else space.embed(coordinates.astype(float, copy=False), threads),
             space.embed_eps(float(self.eps)),
             min_pts,
             space.norm,
@@ -142,6 +142,14 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         )
         clusters = cluster_slab(slab, KERNELS["exact"])
         return clusters.labels, clusters.is_core
+
+
+def _usable_rows(space: Space, coordinates: NDArray, threads: int) -> NDArray[np.bool_] | None:
+    """As `Space.usable`. The threads settle the usual case, in which all are."""
+    shares = in_shares(
+        lambda share: space.usable(coordinates[share]), len(coordinates), threads, POINTS_PER_SHARE
+    )
+    return None if all(usable is None for usable in shares) else space.usable(coordinates)
 
 
 def _take_rows(rows: NDArray, chosen: NDArray[np.intp], threads: int) -> NDArray:
