@@ -10,8 +10,8 @@ from .one_library import measure
 
 SETTINGS = 50, 10  # the least cluster size, and MinPts
 PEERS = ("quitefastmst", "fast_hdbscan", "hdbscan", "scikit-learn")
-# A peer is stopped once it has taken this many times as long as slabscan, or else a minute.
-BOUND, LONGEST_SECONDS = float(os.environ.get("SLABSCAN_BENCHMARK_BOUND", "25")), 60
+# A peer is stopped once it has taken this many times as long as slabscan.
+BOUND = float(os.environ.get("SLABSCAN_BENCHMARK_BOUND", "25"))
 
 
 def inputs():
@@ -27,7 +27,7 @@ def inputs():
         ("heavy-tailed", 5),
         ("variable-density", 7),
     ]:
-        yield shape, generate(shape, 10**6, dimensions, SEED), PEERS[: 1 + (dimensions < 5)]
+        yield shape, generate(shape, 10**6, dimensions, SEED), PEERS[:2]
 
 
 def run():
@@ -36,7 +36,7 @@ def run():
         np.save(WORK / "points.npy", points)
         ours, cells = measure("hdbscan", "slabscan", SETTINGS, 600)["seconds"], []
         for peer in peers:
-            allowed = min(BOUND * ours, LONGEST_SECONDS)
+            allowed = BOUND * ours
             found = measure("hdbscan", peer, SETTINGS, allowed)
             if isinstance(found, str):
                 cells.append(

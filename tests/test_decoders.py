@@ -14,6 +14,7 @@ from numpy.testing import assert_array_equal
 from slabscan.errors import InputError
 from slabscan.points import geometry
 from slabscan.points.geometry import PointShapes, X, Y, Z
+from slabscan.points.numbers import times_as_seconds
 from slabscan.points.text_numbers import NumberText, decimal_mark
 from slabscan.points.text_times import TimeText, date_order
 
@@ -153,3 +154,13 @@ def test_an_empty_point_is_a_missing_one():
 def test_what_is_no_point_is_named(value, message):
     with pytest.raises(InputError, match=message):
         decoded(PointShapes("g", (X, Y, Z), has_z=True), value)
+
+
+@given(st.sampled_from([("s", 10**6), ("ms", 1000), ("us", 1)]), st.data())
+def test_times_of_any_unit_round_as_their_microseconds_do_in_spark(unit, drawn):
+    name, microseconds = unit
+    most = 3 * 10**17 // microseconds  # beyond the year 9999
+    ticks = drawn.draw(st.lists(st.none() | st.integers(-most, most)))
+    expected = [None if tick is None else float(tick * microseconds) / 1e6 for tick in ticks]
+    times = pa.array([0, *ticks], pa.timestamp(name, "UTC"))[1:]
+    assert times_as_seconds(times).to_pylist() == expected

@@ -6,6 +6,7 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
+from slabscan.reports.outlining import polygons
 from slabscan.reports.outlining.cells import Grids, distinct
 from slabscan.reports.outlining.polygons import MOST_VERTICES, areas_of, outlines_of
 from slabscan.reports.plane import Plane
@@ -78,3 +79,14 @@ def test_a_grid_of_streets_has_few_vertices():
 def test_a_single_spot_has_about_the_area_of_half_its_neighbourhood(latitude):
     shape = outline(np.array([[5.0, latitude]]), 200, GLOBE)
     assert 0.7 < areas_of(np.array([shape]), is_globe=True)[0] / (np.pi * 100**2) < 2
+
+
+def test_a_hole_stays_inside_a_shell_whose_bulge_would_be_simplified_away():
+    shell = shapely.LinearRing([(0, 0), (20, 0), (20, 20), (10, 20.7), (0, 20)])
+    hole = shapely.LinearRing([(5, 5), (10, 20.3), (15, 5)])
+    rings = np.array([shell, hole])
+    each_alone = shapely.simplify(rings, polygons._TOLERANCE, preserve_topology=False)
+    assert not shapely.Polygon(each_alone[0], each_alone[1:]).is_valid
+    (shape,) = polygons._simplified(rings, np.array([True, False]), np.array([0]))
+    assert shape.is_valid
+    assert len(shape.interiors) == 1

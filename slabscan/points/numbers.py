@@ -1,12 +1,12 @@
 """Columns of numbers, times and vectors as doubles, which Spark computes by itself."""
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 _SECONDS_PER_DAY = 86_400
+_MICROSECONDS_IN = {"s": 1e6, "ms": 1e3, "us": 1.0}
 
 
 def is_ml_vector(kind: T.DataType) -> bool:
@@ -38,5 +38,10 @@ def times_as_seconds(values: pa.Array) -> pa.Array:
         values = values.cast(pa.timestamp("us"))
     if not pa.types.is_timestamp(values.type):
         return values
-    microseconds = values.cast(pa.timestamp("us", values.type.tz)).cast(pa.int64())
-    return pc.divide(microseconds.cast(pa.float64(), safe=False), 1e6)
+    if values.type.unit not in _MICROSECONDS_IN:
+        values = values.cast(pa.timestamp("us", values.type.tz))
+    # NumPy is quicker at this than Arrow's checked casts.
+    seconds = values.view(pa.int64()).to_numpy(zero_copy_only=False).astype(float)
+    seconds *= _MICROSECONDS_IN[values.type.unit]
+    seconds /= 1e6
+    return pa.array(seconds, from_pandas=values.null_count > 0)  # a null has become NaN

@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..space import Space, whole_weights
 from .batch import PointBatch
 from .decoders import PARSE_ERROR
+from .fingerprints import fingerprints_of
 
 KEY, WEIGHT, TIME = "key", "weight", "time"
 # Duplicates are looked for within a batch, which is quick while it fits the processor's cache.
@@ -46,8 +47,14 @@ class PointReader:
     def batch_rows(self) -> int:
         return min(BATCH_ROWS, _BATCH_VALUES // self.dimensions)
 
-    def read(self, batches: Iterable[pa.RecordBatch]) -> Iterator[PointBatch]:
-        return map(self._read, self.tables(batches))
+    def read(self, batches: Iterable[pa.RecordBatch], one_in: int = 1) -> Iterator[PointBatch]:
+        """With `one_in`, only the points whose fingerprint is a multiple of it."""
+        for batch in map(self._read, self.tables(batches)):
+            if one_in > 1:
+                fingerprints = fingerprints_of(batch.coordinates)
+                # NumPy divides by a constant with SIMD, but has no such loop for the remainder.
+                batch = batch.take(np.flatnonzero(fingerprints // one_in * one_in == fingerprints))
+            yield batch.without_duplicates()
 
     def tables(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
         return _in_tables_of(self.batch_rows, batches)
@@ -73,7 +80,7 @@ class PointReader:
         if self.weight_name:
             weights = whole_weights(rows[WEIGHT].to_numpy()[usable], self.min_pts, self.weight_name)
         keys, missing = rows[KEY].to_numpy()[usable], len(rows) - len(coordinates)
-        return PointBatch(keys, coordinates, None, weights, missing).without_duplicates()
+        return PointBatch(keys, coordinates, None, weights, missing)
 
     def _vectors(self, vectors: pa.Array) -> NDArray[np.float64]:
         lengths, width = vectors.value_lengths().fill_null(0).to_numpy(), len(self.space.names)

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
@@ -13,7 +12,6 @@ from ..engine.driver_shuffle import DriverStage
 from ..engine.records import ArrowBatches
 from ..engine.shuffle import Stage
 from ..points.batch import PointBatch
-from ..points.fingerprints import fingerprints_of
 from ..points.reader import PointReader
 from .labels import LabelColumn, Labelling, LabelPartitioner
 
@@ -80,10 +78,4 @@ class OnDriver(RowAccess):
 def _read_points(
     reader: PointReader, one_in: int, task: ScanTask, batches: ArrowBatches
 ) -> Iterable[object]:
-    points = reader.read(batches)
-    if one_in > 1:
-        points = (
-            batch.take(np.flatnonzero(fingerprints_of(batch.coordinates) % one_in == 0))
-            for batch in points
-        )
-    return task(points)
+    return task(reader.read(batches, one_in))
