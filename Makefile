@@ -3,7 +3,7 @@ PYTHON ?= python3
 # Runs a command with the virtual environment and Java, both set up on first use.
 RUN := scripts/run
 
-.PHONY: demo test lint test-slow test-lowest test-connect test-s3 benchmark cluster-demo
+.PHONY: demo test lint test-slow test-3.15 test-connect test-s3 benchmark cluster-demo
 
 demo: .venv/run.installed
 	$(RUN) slabscan cluster --input examples/cities.csv --output out/cities.csv --overwrite \
@@ -20,8 +20,8 @@ lint: .venv/test.installed .venv/mypy-links
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
 
-test-lowest: .venv-lowest/installed
-	$(RUN) .venv-lowest/bin/python -m pytest -m "not slow"
+test-3.15: .venv-3.15/installed
+	$(RUN) .venv-3.15/bin/python -m pytest -m "not slow" --on-executors
 
 test-connect: .venv/test.installed
 	$(RUN) pytest tests/spark --connect -m "not (classic or processes or public_data)"
@@ -43,10 +43,9 @@ cluster-demo:
 	.venv/bin/pip install --quiet --no-deps -e .
 	touch $@
 
-# These versions need Python 3.10 or 3.11. Resolving them with the package proves that pip accepts them.
-.venv-lowest/installed: requirements/lowest.txt pyproject.toml
-	$(PYTHON) -m venv --clear .venv-lowest
-	.venv-lowest/bin/pip install --quiet -r $< -e .
+.venv-3.15/installed: requirements/test.txt pyproject.toml
+	python3.15 -m venv .venv-3.15
+	.venv-3.15/bin/pip install --quiet -r $< -e .
 	touch $@
 
 .venv/s3/installed: scripts/install-s3 requirements/s3.pom.xml requirements/test.txt | .venv/test.installed

@@ -11,6 +11,7 @@ SUITES = {
     "embeddings": "in_memory.many_dimensions",
     "dimensions": "dimensions.sweep",
     "cliffs": "dimensions.cliffs",
+    "gpu": "on_gpu.run",
     "hdbscan": "hierarchy.run",
     "spark": "on_spark.against_the_copy",
     "baseline": "baseline.run",

@@ -1,7 +1,7 @@
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-trixie
 
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends openjdk-17-jre-headless procps \
+    && apt-get install -y --no-install-recommends openjdk-25-jre-headless procps \
     && rm -rf /var/lib/apt/lists/*
 
 WORKDIR /opt/slabscan

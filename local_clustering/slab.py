@@ -36,7 +36,7 @@ class Slab:
     threads: int = 1
     gpu: Gpu | None = None
     # The result at a larger Eps. What is not core there is not here, and its noise is noise here.
-    wider: "LocalClusters | None" = None
+    wider: LocalClusters | None = None
 
     def __post_init__(self) -> None:
         # Compiled code checks no bounds.
@@ -44,7 +44,7 @@ class Slab:
             if (values := getattr(self, name)) is not None and len(values) != len(self.points):
                 raise ValueError(f"{name} has {len(values)} values for {len(self.points)} points.")
 
-    def with_eps(self, eps: float, wider: "LocalClusters | None" = None) -> "Slab":
+    def with_eps(self, eps: float, wider: LocalClusters | None = None) -> Slab:
         """It shares this slab's tree, if that has been built."""
         other = replace(self, eps=eps, wider=wider)
         shared = ("tree", "vectors", "weights_by_position")

@@ -17,9 +17,9 @@ class Overlaps(NamedTuple):
 
     new: NDArray[np.integer]  # counted across all groups
     old_ids: NDArray[np.integer]
-    rows: NDArray[np.number]
+    rows: NDArray[np.integer | np.floating]
 
-    def summed(self) -> "Overlaps":
+    def summed(self) -> Overlaps:
         """Each pair once, in order of new cluster and then of old id."""
         packed = self.new.astype(np.int64) << 32 | self.old_ids
         pairs, places = np.unique(packed, return_inverse=True)

@@ -83,7 +83,7 @@ class _Steps(NamedTuple):
     stop: NDArray[np.intp]
 
     @classmethod
-    def between(cls, places: NDArray, below: NDArray, count: int, eps: float) -> "_Steps":
+    def between(cls, places: NDArray, below: NDArray, count: int, eps: float) -> _Steps:
         not_empty = np.searchsorted(below, below, "right")
         wide_enough = np.searchsorted(places, places + eps)
         stop = np.searchsorted(below, below + MAX_IMBALANCE * below[-1] / count, "right")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +30,7 @@ class Split:
 
     axis: int
     cuts: tuple[float, ...]
-    parts: tuple["Node", ...]
+    parts: tuple[Node, ...]
 
     @cached_property
     def slab_count(self) -> int:
@@ -41,7 +41,7 @@ class Split:
         return max(part.largest_eps for part in self.parts)
 
 
-Node: TypeAlias = Leaf | Split
+type Node = Leaf | Split
 
 
 class Members(NamedTuple):
@@ -106,7 +106,7 @@ class _Intervals(NamedTuple):
     offsets: Indices  # by bound: how many of the points lie below it
 
     @classmethod
-    def of(cls, indices: Indices, values: NDArray, bounds: NDArray) -> "_Intervals":
+    def of(cls, indices: Indices, values: NDArray, bounds: NDArray) -> _Intervals:
         """The first bound is minus infinity, and the last is infinity."""
         intervals = _count_bounds_reached(values, bounds[1:-1])
         counts = np.bincount(intervals, minlength=len(bounds) - 1)

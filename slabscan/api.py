@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from functools import cached_property, partial, wraps
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from pyspark.sql import DataFrame
 
@@ -25,9 +25,6 @@ from .reports.k_distances import KDistances, measure_k_distances
 from .reports.outlines import check_has_outlines, with_outlines
 from .reports.summary import Summary, summarise
 from .settings import Settings
-
-Keywords = ParamSpec("Keywords")
-Result = TypeVar("Result")
 
 
 class Clustering:
@@ -97,7 +94,7 @@ class Clustering:
         return build_model(self._outcome)
 
 
-def _with_arguments_of(
+def _with_arguments_of[**Keywords, Result](
     check: Callable[Keywords, Settings],
 ) -> Callable[
     [Callable[[DataFrame, Settings], Result]], Callable[Concatenate[DataFrame, Keywords], Result]

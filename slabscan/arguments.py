@@ -4,7 +4,7 @@ import numbers
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from .errors import InputError
@@ -30,7 +30,7 @@ Scale = str | Sequence[float] | None
 def positive_number(what: str, value: Any) -> float:
     try:
         number = float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         number = 0
     if isinstance(value, bool) or not SMALLEST_NUMBER <= number <= LARGEST_NUMBER:
         raise InputError(
@@ -116,10 +116,7 @@ def checked_date_format(text: str) -> str:
         return text.lower()
     with suppress(ValueError, re.error):
         # Without a year, a pattern such as dd/MM/yyyy would pass as literal text.
-        if (
-            datetime.strptime(datetime(2020, 1, 1, tzinfo=timezone.utc).strftime(text), text).year
-            == 2020
-        ):
+        if datetime.strptime(datetime(2020, 1, 1, tzinfo=UTC).strftime(text), text).year == 2020:
             return text
     raise InputError(
         f"There is no date format {text!r}. Give {', '.join(DATE_ORDERS)}, or a strptime pattern "

@@ -92,7 +92,7 @@ class _Estimator(Estimator["DBSCANModel"], _Params, DefaultParamsReadable, Defau
     def setMinPts(self, value: int) -> Any:
         return self._set(minPts=value)
 
-    def _fit(self, dataset: DataFrame) -> "DBSCANModel":
+    def _fit(self, dataset: DataFrame) -> DBSCANModel:
         names = (name for name in _KEYWORDS if self.isDefined(name))
         keywords = {_KEYWORDS[name]: self.getOrDefault(name) for name in names}
         clustering = fit(dataset, algorithm=self._algorithm, prefix=_PREFIX, **keywords)
@@ -131,10 +131,10 @@ class DBSCAN(_Estimator):
         super().__init__()
         self.setParams(**self._input_kwargs)
 
-    def setEps(self, value: float | str) -> "DBSCAN":
+    def setEps(self, value: float | str) -> DBSCAN:
         return self._set(eps=value)
 
-    def _fit(self, dataset: DataFrame) -> "DBSCANModel":
+    def _fit(self, dataset: DataFrame) -> DBSCANModel:
         if not (self.isDefined(self.eps) and self.isDefined(self.minPts)):
             raise InputError("DBSCAN has no default for eps or minPts. Set both.")
         return super()._fit(dataset)
@@ -174,11 +174,11 @@ class DBSCANModel(MLModel, _Params, MLReadable["DBSCANModel"], MLWritable):
         super().__init__()
         self.model = model
 
-    def write(self) -> "_Writer":
+    def write(self) -> _Writer:
         return _Writer(self)
 
     @classmethod
-    def read(cls) -> "_Reader":
+    def read(cls) -> _Reader:
         return _Reader(cast(Any, cls))
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
@@ -200,8 +200,7 @@ class _Writer(DefaultParamsWriter):
 class _Reader(DefaultParamsReader[Any]):
     def load(self, path: str) -> DBSCANModel:
         spark: Any = self.sparkSession
-        # Before Spark 4, the metadata is read through the context.
-        metadata = self.loadMetadata(path, spark if spark.version >= "4" else spark.sparkContext)
+        metadata = self.loadMetadata(path, spark)
         instance = DBSCANModel(Model.load(spark, path))._resetUid(metadata["uid"])
         self.getAndSetParams(instance, metadata)
         return instance

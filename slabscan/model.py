@@ -96,12 +96,12 @@ class Model:
             self._write(output.staged.uri)
 
     @classmethod
-    def load(cls, spark: SparkSession, path: str | os.PathLike[str]) -> "Model":
+    def load(cls, spark: SparkSession, path: str | os.PathLike[str]) -> Model:
         path = os.fspath(path)
         try:
             settings = json.loads(spark.read.text(f"{path}/{SETTINGS}").collect()[0][0])
             core_points = spark.read.parquet(f"{path}/{CORE_POINTS}")
-        except (AnalysisException, IndexError, ValueError):
+        except AnalysisException, IndexError, ValueError:
             raise InputError(
                 f"There is no model at {path}. Check the path, or save one there."
             ) from None
@@ -124,7 +124,7 @@ class Model:
         )
 
     @classmethod
-    def _at(cls, spark: SparkSession, place: Location) -> "Model":
+    def _at(cls, spark: SparkSession, place: Location) -> Model:
         """For the job, which can read mounted core points with Arrow."""
         model = cls.load(spark, place.literal)
         return replace(model, _core_files=mounted_files([place.child(CORE_POINTS)]))

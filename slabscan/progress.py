@@ -21,7 +21,7 @@ class Progress:
         self._width = 0  # of the line that is shown
 
     @classmethod
-    def in_python(cls, is_wanted: bool = True) -> "Progress":
+    def in_python(cls, is_wanted: bool = True) -> Progress:
         """A notebook shows the error stream in red, so there the other one is used."""
         stream = sys.stdout if _is_notebook(sys.stdout) else sys.stderr
         return cls(stream if is_wanted and _can_redraw(stream) else None)

@@ -49,7 +49,7 @@ class Spelling:
     date_format: str | None = None  # one of DATE_ORDERS, or a pattern for strptime
 
     @classmethod
-    def checked(cls, decimal: str | None, date_format: str | None) -> "Spelling":
+    def checked(cls, decimal: str | None, date_format: str | None) -> Spelling:
         mark = decimal and _DECIMAL_MARKS[choice("decimal mark", decimal, tuple(_DECIMAL_MARKS))]
         return cls(mark, date_format and checked_date_format(str(date_format)))
 
@@ -65,7 +65,7 @@ class HierarchySettings:
     @classmethod
     def checked(
         cls, max_eps: Any, min_eps: Any, selection: str | None, metric: str | None, scale: Scale
-    ) -> "HierarchySettings":
+    ) -> HierarchySettings:
         longest = None if max_eps is None else length("--max-eps", max_eps, metric, scale)
         least = 0.0 if min_eps in (None, 0, "0") else length("--min-eps", min_eps, metric, scale)
         if longest and least > longest:
@@ -126,7 +126,7 @@ class Settings:
         selection: str | None = None,
         device: str | None = None,
         progress: bool = True,
-    ) -> "Settings":
+    ) -> Settings:
         columns = column_names("columns", columns)
         if not columns:
             raise InputError("No coordinate columns were given. Name at least one.")

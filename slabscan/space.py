@@ -49,7 +49,7 @@ class TimeAxis:
     def embed(self, times: NDArray[np.float64]) -> NDArray[np.float64]:
         return (np.rint(times * 1e6) if self.in_microseconds else times) * self.factor
 
-    def reaching(self, eps: float) -> "TimeAxis":
+    def reaching(self, eps: float) -> TimeAxis:
         """With its limit just below Eps, so that cuts and trees can treat all axes alike."""
         _, exponent = math.frexp(eps / replace(self, factor=1).limit * (1 - 1e-9))
         return replace(self, factor=min(2.0 ** (exponent - 1), _LARGEST_TIME_FACTOR))
@@ -87,7 +87,7 @@ class Space:
         """The axes between the groups and the time, both before and after embedding."""
         return slice(self.group_axes, -1 if self.time else None)
 
-    def suited_to(self, eps: float) -> "Space":
+    def suited_to(self, eps: float) -> Space:
         """For that Eps between embedded points."""
         return replace(self, time=self.time and self.time.reaching(eps))
 

@@ -18,6 +18,7 @@ hypothesis.settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--connect", action="store_true", help="test through a Spark Connect server")
+    parser.addoption("--on-executors", action="store_true", help="never cluster on the driver")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -12,7 +12,7 @@ from .oracle import distance_matrix, sort_keys
 class Cluster:
     members: np.ndarray
     birth: float
-    parent: "Cluster | None" = None
+    parent: Cluster | None = None
     children: list = field(default_factory=list)
     stability: float = 0
     death: float = 0

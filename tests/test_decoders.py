@@ -1,7 +1,7 @@
 """Numbers, times and points in text or bytes."""
 
 import struct
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +24,7 @@ def decoded(decoder, *values):
 
 
 def seconds(*parts):
-    return datetime(*parts, tzinfo=timezone.utc).timestamp()
+    return datetime(*parts, tzinfo=UTC).timestamp()
 
 
 @given(st.lists(st.floats().map(repr) | st.text("01.eE+-_ xinfa", max_size=5), min_size=1))

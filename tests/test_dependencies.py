@@ -2,18 +2,13 @@
 
 import ast
 import sys
+import tomllib
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from packaging.version import Version
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib  # pytest installs it there
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -22,25 +17,13 @@ WITH_GEO = PROJECT["dependencies"] + PROJECT["optional-dependencies"]["geo"]
 PINNED_BY_OTHERS = {"llvmlite", "py4j"}
 
 
-def by_name(lines, python):
-    """The requirements that apply to that version of Python."""
-    versions = {"python_version": python, "python_full_version": f"{python}.0"}
-    return {
-        canonicalize_name(requirement.name): requirement
-        for requirement in map(Requirement, lines)
-        if not requirement.marker or requirement.marker.evaluate(versions)
-    }
+def by_name(lines):
+    return {canonicalize_name(each.name): each for each in map(Requirement, lines)}
 
 
-def version_after(operator, requirement):
-    (version,) = (each.version for each in requirement.specifier if each.operator == operator)
-    return Version(version)
-
-
-def pins(name, python):
-    lines = (ROOT / "requirements" / f"{name}.txt").read_text().splitlines()
-    pinned = by_name([line for line in lines if line and not line.startswith("#")], python)
-    return {name: version_after("==", requirement) for name, requirement in pinned.items()}
+def pins(name):
+    pinned = by_name((ROOT / "requirements" / f"{name}.txt").read_text().splitlines())
+    return {name: str(each.specifier).removeprefix("==") for name, each in pinned.items()}
 
 
 def imported_modules(source):
@@ -63,18 +46,11 @@ def test_every_imported_library_is_declared():
         canonicalize_name(distributions.get(module, [module])[0])
         for module in modules - sys.stdlib_module_names - {"slabscan"}
     }
-    assert libraries - set(by_name(WITH_GEO, "3.10")) == PINNED_BY_OTHERS
+    assert libraries - set(by_name(WITH_GEO)) == PINNED_BY_OTHERS
 
 
-def test_the_lowest_versions_are_the_declared_lower_bounds():
-    declared, lowest = by_name(WITH_GEO, "3.10"), pins("lowest", "3.10")
-    bounds = {name: version_after(">=", requirement) for name, requirement in declared.items()}
-    assert {name: lowest.get(name) for name in declared} == bounds
-
-
-@pytest.mark.parametrize("python", ["3.10", "3.11", "3.12"])
 @pytest.mark.parametrize("file", ["run", "test", "benchmark"])
-def test_the_pinned_versions_are_within_the_declared_bounds(file, python):
-    pinned = pins(file, python)
-    for name, requirement in by_name(PROJECT["dependencies"], python).items():
+def test_the_pinned_versions_are_within_the_declared_bounds(file):
+    pinned = pins(file)
+    for name, requirement in by_name(PROJECT["dependencies"]).items():
         assert pinned[name] in requirement.specifier, name

@@ -1,7 +1,7 @@
 """Points that stay as they are stored, perhaps in float32 or float16, until they are measured."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
@@ -39,7 +39,7 @@ class Vectors:
         divisors: NDArray | None = None,
         groups: NDArray | None = None,
         times: NDArray | None = None,
-    ) -> "Vectors":
+    ) -> Vectors:
         """`place` are the columns of `values` to use."""
         values, (first, stop, _) = np.ascontiguousarray(values), place.indices(values.shape[1])
         values, nothing = (
@@ -61,7 +61,7 @@ class Vectors:
         )
 
     @classmethod
-    def of_points(cls, points: "Points", group_axes: int, has_time: bool) -> "Vectors":
+    def of_points(cls, points: Points, group_axes: int, has_time: bool) -> Vectors:
         if isinstance(points, Vectors):
             return points
         stop = points.shape[1] - has_time
@@ -100,7 +100,7 @@ class Vectors:
         return places
 
 
-Points: TypeAlias = NDArray[np.float64] | Vectors
+type Points = NDArray[np.float64] | Vectors
 
 
 def by_axis(points: Points) -> Any:

@@ -22,10 +22,10 @@ class Neighbours(NamedTuple):
     nearest_other: NDArray[np.float64]  # the smallest distance above zero
 
     @classmethod
-    def none(cls, probes: int, k: int) -> "Neighbours":
+    def none(cls, probes: int, k: int) -> Neighbours:
         return cls(np.full((probes, k), np.inf), np.full(probes, np.inf))
 
-    def joined(self, other: "Neighbours") -> "Neighbours":
+    def joined(self, other: Neighbours) -> Neighbours:
         both = np.sort(np.hstack([self.heaps, other.heaps]))
         heaps = both[:, self.heaps.shape[1] - 1 :: -1].copy()
         return Neighbours(heaps, np.minimum(self.nearest_other, other.nearest_other))

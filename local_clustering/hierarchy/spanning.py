@@ -42,7 +42,7 @@ class Links(NamedTuple):
     ends: NDArray[np.int32]  # link, end
     lengths: NDArray[np.float64]
 
-    def by_length(self) -> "Links":
+    def by_length(self) -> Links:
         order = np.argsort(self.lengths)
         return Links(self.ends.take(order, axis=0), self.lengths.take(order))
 

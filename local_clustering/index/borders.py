@@ -23,7 +23,7 @@ class Nearest(NamedTuple):
     distances: NDArray[np.float64]
 
     @classmethod
-    def none(cls, count: int) -> "Nearest":
+    def none(cls, count: int) -> Nearest:
         return cls(np.full(count, NOWHERE, np.int32), np.empty(count))
 
 

@@ -26,16 +26,16 @@ class NearNodes(NamedTuple):
     entries: Stack
 
     @classmethod
-    def none(cls, nodes: int = 0) -> "NearNodes":
+    def none(cls, nodes: int = 0) -> NearNodes:
         covered, stops, lengths = np.zeros((3, nodes), np.uint32)
         return cls(covered, stops, lengths, np.empty(0, np.int64))
 
-    def with_room_for(self, leaves: int) -> "NearNodes":
+    def with_room_for(self, leaves: int) -> NearNodes:
         """For one thread's run of leaves, whose lists it numbers from zero."""
         room = _ENTRIES_PER_LEAF * leaves + _SPARE_ENTRIES
         return self._replace(entries=np.empty(room, np.int64))
 
-    def joined(self, tree: Tree, runs: list[Stack]) -> "NearNodes":
+    def joined(self, tree: Tree, runs: list[Stack]) -> NearNodes:
         """From the entries of all the runs, in order."""
         self.stops[tree.leaves] = np.cumsum(self.lengths[tree.leaves])
         return self._replace(entries=np.concatenate(runs))

@@ -1,7 +1,7 @@
 """Range searches on the tree: which points ask, which may be found, and the leaves to look in."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,6 @@ from .near_nodes import NearNodes, covers, push_near_nodes
 from .tree import Tree, first_child, size, start_of
 from .walk import Stack, keep_near, new_stack, pop, push, push_children, push_surroundings
 
-Result = TypeVar("Result")
 Masks = NDArray  # by node: a bit for each chosen point of a leaf; nonzero if a subtree has any
 
 LEAVES_PER_SHARE = 64
@@ -37,7 +36,7 @@ class RangeSearch(NamedTuple):
     near_nodes: NearNodes = NearNodes.none()  # found with limits that are no smaller
 
 
-def over_leaves(
+def over_leaves[Result](
     tree: Tree, threads: int, work: Callable[[NDArray[np.intp], Stack], Result]
 ) -> list[Result]:
     """Call `work` with runs of leaves, each with a stack of its own."""

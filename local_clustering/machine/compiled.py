@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -19,8 +19,6 @@ from numpy.typing import NDArray
 
 from .cache import cache_directory
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 # One type for all indices, or else numba compiles a function once for each.
 as_index = cast(Callable[[Any], int], np.intp)
 
@@ -29,13 +27,13 @@ as_index = cast(Callable[[Any], int], np.intp)
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
     jit = numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)
     return cast(Function, jit(function))
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
     dispatcher: Any = numba.njit(nogil=True, **OPTIONS)(function)
     dispatcher._cache = _Cache(function)
@@ -66,7 +64,7 @@ class _Locator(caching._CacheLocator):
         self._py_file = source_path
 
     @classmethod
-    def from_function(cls, function: Any, source_path: str) -> "_Locator":
+    def from_function(cls, function: Any, source_path: str) -> _Locator:
         return cls(source_path)
 
     def get_cache_path(self) -> str:

@@ -5,7 +5,7 @@ LLVM maps these to whatever the processor has. Each lane rounds exactly as scala
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -14,8 +14,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 WIDTH = 32
 
-Lanes: TypeAlias = Any
-Mask: TypeAlias = int
+type Lanes = Any
+type Mask = int
 
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)

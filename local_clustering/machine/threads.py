@@ -6,9 +6,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cache
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 # Work is uneven, so a thread takes several small shares and not one large one.
 SHARES_PER_THREAD = 8
@@ -17,7 +14,7 @@ POINTS_PER_SHARE = 1 << 16
 _MOST_THREADS = 1024
 
 
-def in_shares(
+def in_shares[Result](
     work: Callable[[slice], Result], count: int, threads: int, least: int = 1
 ) -> list[Result]:
     """Call `work` on slices that cover range(count), each at least `least` long."""

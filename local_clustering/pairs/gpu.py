@@ -40,7 +40,7 @@ class Gpu:
     memory: int  # bytes that are free
 
     @classmethod
-    def open(cls, number: int = 0) -> "Gpu":
+    def open(cls, number: int = 0) -> Gpu:
         """For the thread that calls this."""
         try:
             cupy = import_module("cupy")

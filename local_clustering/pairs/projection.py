@@ -25,14 +25,14 @@ class Projection:
     basis: NDArray[np.float64] | None = None  # orthonormal columns; None for the axes as they are
 
     @classmethod
-    def plain(cls, vectors: Vectors, eps: float) -> "Projection":
+    def plain(cls, vectors: Vectors, eps: float) -> Projection:
         sample = vectors.places(_sampled(vectors, 256, 0))
         centre = np.median(sample, axis=0)
         typical = np.median(np.abs(sample - centre).max(axis=1))
         return cls(centre, max(eps, typical * _FINEST_UNIT))
 
     @classmethod
-    def quickest(cls, vectors: Vectors, eps: float, count: int) -> "Projection":
+    def quickest(cls, vectors: Vectors, eps: float, count: int) -> Projection:
         """On as many principal components as make a search among `count` such points fastest."""
         plain, dimensions = cls.plain(vectors, eps), vectors.stored.dimensions
         size = min(_SAMPLE, len(vectors) // 8)

@@ -71,9 +71,8 @@ def _near_owned_points(slab: Slab) -> NDArray[np.bool_]:
     if slab.owned is None or not slab.owned.any():
         return np.full(len(slab.points), slab.owned is None)
     owned, margin = slab.points[slab.owned], slab.eps * (1 + 1e-9)
-    is_near = (slab.points >= owned.min(axis=0) - margin) & (
-        slab.points <= owned.max(axis=0) + margin
-    )
+    points = slab.points[:]
+    is_near = (points >= owned.min(axis=0) - margin) & (points <= owned.max(axis=0) + margin)
     return is_near.all(axis=1)[slab.tree.rows]
 
 

@@ -1,7 +1,7 @@
 """The QR*-tree: a quadtree whose leaves each hold an R*-tree."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,6 @@ LEAF_POINTS = 32_768
 # One call to an R*-tree can return this many times LEAF_POINTS hits.
 QUERIES_PER_CALL = 256
 RTREE_CAPACITY = 16
-# Under NumPy 1, which Spark 3.5 requires, rtree's bulk query fails when it enlarges its result.
-_HAS_BULK_QUERY = not np.__version__.startswith("1.")
 
 
 class Hits(NamedTuple):
@@ -27,10 +25,10 @@ class Hits(NamedTuple):
 class _Quadrants(NamedTuple):
     axes: NDArray[np.intp]
     centre: NDArray[np.float64]
-    children: dict[tuple[bool, bool], "_Node"]  # by whether they lie above the centre
+    children: dict[tuple[bool, bool], _Node]  # by whether they lie above the centre
 
 
-_Node: TypeAlias = "_Quadrants | index.Index"
+type _Node = _Quadrants | index.Index
 
 
 class QRTree:
@@ -101,8 +99,5 @@ def _search(node: _Node, low: NDArray, high: NDArray, queries: NDArray[np.intp])
 
 def _points_in_boxes(tree: index.Index, low: NDArray, high: NDArray) -> tuple[NDArray, NDArray]:
     """How many points each box holds, and those points, box by box."""
-    if _HAS_BULK_QUERY:
-        points, counts = tree.intersection_v(low, high)
-        return counts.astype(np.int64), points
-    by_box = [np.fromiter(tree.intersection(box), np.int64) for box in np.hstack([low, high])]
-    return np.array([len(points) for points in by_box], np.int64), np.concatenate(by_box)
+    points, counts = tree.intersection_v(low, high)
+    return counts.astype(np.int64), points

@@ -84,7 +84,7 @@ def _launch_settings(master: str) -> dict[str, str]:
     """What only we can set, when spark-submit has not started the JVM."""
     if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
         raise SlabscanError(
-            "Spark needs Java 17 or later, and there is none. Install it, or set JAVA_HOME."
+            "slabscan needs Java 25, and there is none. Install it, or set JAVA_HOME."
         )
     heap = min(max(int(HEAP_SHARE * machine_memory()) >> 20, LEAST_HEAP_MB), MOST_HEAP_MB)
     if master.startswith("local"):
@@ -134,7 +134,7 @@ def _without_stderr() -> Iterator[None]:
             log.seek(0)
             said = log.read().decode(errors="replace").strip()[-600:]
             raise SlabscanError(
-                f"Spark did not start. It needs Java 17 or later, and said:\n{said}"
+                f"Spark did not start. slabscan needs Java 25. Spark said:\n{said}"
             ) from None
         finally:
             os.dup2(stderr, 2)

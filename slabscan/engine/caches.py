@@ -15,8 +15,8 @@ from pyspark.sql import DataFrame
 # A row takes up to 50 bytes in the caches, which may have a quarter of the heap.
 _HEAP_BYTES_PER_ROW = 200
 
-_unreleased: set["Caches"] = set()
-_by_result: WeakKeyDictionary[DataFrame, "Caches"] = WeakKeyDictionary()
+_unreleased: set[Caches] = set()
+_by_result: WeakKeyDictionary[DataFrame, Caches] = WeakKeyDictionary()
 
 
 class Caches:
@@ -25,7 +25,7 @@ class Caches:
         self._level = level
 
     @classmethod
-    def for_rows(cls, rows: int, heap: int) -> "Caches":
+    def for_rows(cls, rows: int, heap: int) -> Caches:
         """On disk if they could fill a heap of that many bytes.
 
         Spark would spill the rest by itself, but Java's collector never moves large arrays, and a
@@ -33,7 +33,7 @@ class Caches:
         """
         return cls(StorageLevel.DISK_ONLY) if rows * _HEAP_BYTES_PER_ROW > heap else cls()
 
-    def __enter__(self) -> "Caches":
+    def __enter__(self) -> Caches:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -65,7 +65,7 @@ class Caches:
                 self._frames.pop().unpersist()
 
     @contextlib.contextmanager
-    def released_on_error(self) -> Iterator["Caches"]:
+    def released_on_error(self) -> Iterator[Caches]:
         try:
             yield self
         except BaseException:

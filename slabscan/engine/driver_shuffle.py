@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Generic, cast
+from typing import Any, cast
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
@@ -11,7 +11,7 @@ from pyspark.sql.types import StructType
 
 from .caches import Caches
 from .records import ArrowBatches
-from .shuffle import Record, Report, Shuffle
+from .shuffle import Addressed, Shuffle
 from .spark_shuffle import SparkShuffle
 
 
@@ -19,25 +19,25 @@ from .spark_shuffle import SparkShuffle
 class DriverStage:
     records: list[object]
 
-    def collect(self, kind: type[Report]) -> list[Report]:
+    def collect[Report](self, kind: type[Report]) -> list[Report]:
         return [record for record in self.records if isinstance(record, kind)]
 
-    def keep(self, kind: type[Report], caches: Caches) -> tuple["DriverStage", list[Report]]:
+    def keep[Report](self, kind: type[Report], caches: Caches) -> tuple[DriverStage, list[Report]]:
         return self, self.collect(kind)
 
     def then(
         self, kinds: tuple[type, ...], task: Callable[[Iterator[Any]], Iterable[object]]
-    ) -> "DriverStage":
+    ) -> DriverStage:
         return DriverStage(list(task(each for each in self.records if isinstance(each, kinds))))
 
-    def shuffle(self, kind: type[Record], *more: type) -> "DriverShuffle[Record]":
+    def shuffle[Record: Addressed](self, kind: type[Record], *more: type) -> DriverShuffle[Record]:
         return DriverShuffle(
             cast(list[Record], [each for each in self.records if isinstance(each, (kind, *more))])
         )
 
 
 @dataclass(frozen=True)
-class DriverShuffle(Generic[Record]):
+class DriverShuffle[Record: Addressed]:
     records: list[Record]
 
     def union(self, other: Shuffle[Record]) -> Shuffle[Record]:

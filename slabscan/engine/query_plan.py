@@ -28,7 +28,7 @@ class QueryPlan:
     operators: list[str]  # depth first, and the left child first
 
     @classmethod
-    def of(cls, rows: DataFrame) -> "QueryPlan":
+    def of(cls, rows: DataFrame) -> QueryPlan:
         frame: Any = rows
         if is_classic(rows.sparkSession):
             text = frame._jdf.queryExecution().executedPlan().toString()

@@ -91,8 +91,8 @@ class Resources:
 def task_threads(allowed: int | None) -> int:
     """On an executor: the task's own CPUs, or more where it is `allowed` them (None for all)."""
     context = TaskContext.get()
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(context.cpus() if context else 1, min(allowed or usable or 1, usable or 1))
+    usable = os.process_cpu_count() or 1
+    return max(context.cpus() if context else 1, min(allowed or usable, usable))
 
 
 def task_gpu(device: str | None) -> Gpu | None:
@@ -113,7 +113,7 @@ def machine_memory() -> int:
     try:
         with open("/sys/fs/cgroup/memory.max") as limit:  # noqa: PTH123
             return min(memory, int(limit.read()))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return memory
 
 

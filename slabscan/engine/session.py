@@ -11,7 +11,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 _BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
-# Without a limit Spark 4 does not measure a batch after every row, which doubles the cost of
+# Without a limit Spark does not measure a batch after every row, which doubles the cost of
 # narrow rows. For records, small batches are quicker, since they stay in the processor's cache.
 UNLIMITED_BATCHES, SMALL_BATCHES = 2**31 - 1, 1 << 20
 

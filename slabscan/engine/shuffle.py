@@ -6,7 +6,7 @@ the tasks on the executors, and `driver_shuffle.py` runs the same tasks in this 
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
@@ -27,17 +27,13 @@ class Checksum(NamedTuple):
     value: int  # a signed 64-bit number
 
 
-Record = TypeVar("Record", bound=Addressed)
-Report = TypeVar("Report")
-
-
 class Stage(Protocol):
     """The records that one task yields for each partition. Nothing runs until they are needed."""
 
-    def collect(self, kind: type[Report]) -> list[Report]:
+    def collect[Report](self, kind: type[Report]) -> list[Report]:
         """Run the tasks, and bring their records of this class to the driver."""
 
-    def keep(self, kind: type[Report], caches: Caches) -> tuple["Stage", list[Report]]:
+    def keep[Report](self, kind: type[Report], caches: Caches) -> tuple[Stage, list[Report]]:
         """As `collect`, and also cache the other records for later stages.
 
         If Spark has to recompute a partition of the returned stage, and its `Checksum` is not the
@@ -46,15 +42,15 @@ class Stage(Protocol):
 
     def then(
         self, kinds: tuple[type, ...], task: Callable[[Iterator[Any]], Iterable[object]]
-    ) -> "Stage":
+    ) -> Stage:
         """Give the records of these classes to another task, where they are and in their order."""
 
-    def shuffle(self, kind: type[Record], *more: type) -> "Shuffle[Record]":
+    def shuffle[Record: Addressed](self, kind: type[Record], *more: type) -> Shuffle[Record]:
         """The records of these classes, on their way to the partitions that they name."""
 
 
-class Shuffle(Protocol[Record]):
-    def union(self, other: "Shuffle[Record]") -> "Shuffle[Record]": ...
+class Shuffle[Record: Addressed](Protocol):
+    def union(self, other: Shuffle[Record]) -> Shuffle[Record]: ...
 
     def process(
         self, partitions: int, task: Callable[[Iterator[Record]], Iterable[object]]

@@ -22,27 +22,16 @@ def snapshot(rows: DataFrame, values: int | None) -> DataFrame:
     """
     with explained_failures():
         if (values is None or values > MOST_VALUES_ON_DRIVER) and _can_checkpoint(rows):
-            return _checkpoint(rows)
-        copy = rows.toArrow() if hasattr(type(rows), "toArrow") else rows.collect()
-        return rows.sparkSession.createDataFrame(copy, rows.schema)
+            return rows.localCheckpoint(storageLevel=StorageLevel.MEMORY_AND_DISK_2)
+        return rows.sparkSession.createDataFrame(rows.toArrow(), rows.schema)
 
 
 def frame_of(spark: SparkSession, rows: pa.Table) -> DataFrame:
-    """Before Spark 4, Arrow's tables had to be passed as rows."""
-    takes_arrow = hasattr(DataFrame, "toArrow") and len(rows)
-    return spark.createDataFrame(
-        rows if takes_arrow else rows.to_pylist(), from_arrow_schema(rows.schema)
-    )
-
-
-def _checkpoint(rows: DataFrame) -> DataFrame:
-    if rows.sparkSession.version < "4":
-        return rows.localCheckpoint()
-    return rows.localCheckpoint(storageLevel=StorageLevel.MEMORY_AND_DISK_2)
+    return spark.createDataFrame(rows if len(rows) else [], from_arrow_schema(rows.schema))
 
 
 def _can_checkpoint(rows: DataFrame) -> bool:
-    """Connect could not before Spark 4, and serverless platforms may refuse."""
+    """Serverless platforms may refuse."""
     if is_classic(rows.sparkSession):
         return True
     with suppress(PySparkException, NotImplementedError):

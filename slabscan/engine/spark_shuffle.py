@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, Generic
+from typing import Any
 
 from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql.types import StructType
@@ -15,7 +15,7 @@ from .. import __version__
 from .caches import Caches
 from .failures import CHANGED_INPUT, SETUP_MARK, explained_failures
 from .records import SCHEMA, ArrowBatches, Failure, from_bodies, from_rows, run_task, to_rows
-from .shuffle import Checksum, Record, Report, Shuffle
+from .shuffle import Addressed, Checksum, Shuffle
 
 _FAILURE, _CHECKSUM = Failure.__name__, Checksum.__name__
 
@@ -28,14 +28,14 @@ class SparkStage:
     @classmethod
     def on_rows(
         cls, rows: DataFrame, task: Callable[[ArrowBatches], Iterable[object]]
-    ) -> "SparkStage":
+    ) -> SparkStage:
         """Give each partition of any DataFrame to the task."""
         return cls(map_on_executors(rows, partial(run_task, task), SCHEMA))
 
-    def collect(self, kind: type[Report]) -> list[Report]:
+    def collect[Report](self, kind: type[Report]) -> list[Report]:
         return list(from_bodies(row.body for row in _collect(self._rows_of(kind).select("body"))))
 
-    def keep(self, kind: type[Report], caches: Caches) -> tuple["SparkStage", list[Report]]:
+    def keep[Report](self, kind: type[Report], caches: Caches) -> tuple[SparkStage, list[Report]]:
         rows = caches.keep(self.rows)
         wanted = rows.where(f"kind IN ('{kind.__name__}', '{_FAILURE}', '{_CHECKSUM}')")
         found = _collect(wanted.selectExpr("spark_partition_id() AS part", "checksum", "body"))
@@ -45,10 +45,10 @@ class SparkStage:
 
     def then(
         self, kinds: tuple[type, ...], task: Callable[[Iterator[Any]], Iterable[object]]
-    ) -> "SparkStage":
+    ) -> SparkStage:
         return self.on_rows(self._rows_of(*kinds).select("body"), partial(_on_records, task))
 
-    def shuffle(self, kind: type[Record], *more: type) -> "SparkShuffle[Record]":
+    def shuffle[Record: Addressed](self, kind: type[Record], *more: type) -> SparkShuffle[Record]:
         return SparkShuffle(self._rows_of(kind, *more).select("address", "body"))
 
     def _rows_of(self, *kinds: type) -> DataFrame:
@@ -65,11 +65,11 @@ class SparkStage:
 
 
 @dataclass(frozen=True)
-class SparkShuffle(Generic[Record]):
+class SparkShuffle[Record: Addressed]:
     rows: DataFrame
 
     @classmethod
-    def of(cls, spark: SparkSession, records: Iterable[Record]) -> "SparkShuffle[Record]":
+    def of(cls, spark: SparkSession, records: Iterable[Record]) -> SparkShuffle[Record]:
         """Records that are on the driver."""
         rows = [
             (row["address"], row["body"]) for batch in to_rows(records) for row in batch.to_pylist()

@@ -35,7 +35,7 @@ class Replacement:
     sizes: dict[str, dict[str, int]]  # of this output's "old" and "new" files, by name
 
     @classmethod
-    def load(cls, place: Location) -> "Replacement | None":
+    def load(cls, place: Location) -> Replacement | None:
         record = commit_record(place)
         if not record.exists():
             return None
@@ -43,7 +43,7 @@ class Replacement:
             saved = json.loads(record.read())
             if all(map(STAMP.fullmatch, saved["stamps"].values())):
                 return cls(place, saved["stamps"], saved["sizes"])
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except ValueError, LookupError, TypeError, AttributeError:
             pass
         raise InputError(f"{record} is damaged. Check the outputs beside it, then delete it.")
 
@@ -144,7 +144,7 @@ def commit(outputs: Iterable[Output], summary: dict[str, Any], overwrite: bool) 
 
 
 @contextmanager
-def replacing(output: Output, summary: dict[str, Any], spark: "SparkSession") -> Iterator[None]:
+def replacing(output: Output, summary: dict[str, Any], spark: SparkSession) -> Iterator[None]:
     """One output outside a job. What is staged in here replaces it, unless that fails."""
     recover([output], spark)
     output.check((), overwrite=True)
@@ -155,7 +155,7 @@ def replacing(output: Output, summary: dict[str, Any], spark: "SparkSession") ->
         output.clean_up()
 
 
-def recover(outputs: Iterable[Output], spark: "SparkSession | None") -> None:
+def recover(outputs: Iterable[Output], spark: SparkSession | None) -> None:
     """Finish or undo each commit that a stopped run began on any of these outputs."""
     named = {_key(each.place): each.place for each in with_summary_files(outputs)}
     for key, place in named.items():

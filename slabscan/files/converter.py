@@ -103,7 +103,7 @@ def _naming_the_file(name: str) -> Iterator[None]:
     """Each library has errors of its own for a damaged file."""
     try:
         yield
-    except (SlabscanError, ReadAgain, MemoryError):
+    except SlabscanError, ReadAgain, MemoryError:
         raise
     except Exception as error:
         raise InputError(

@@ -43,10 +43,10 @@ class Output:
     place: Location
     is_file: bool
     stamp: str = field(default_factory=_stamp)
-    summary_file: "SummaryFile | None" = None
+    summary_file: SummaryFile | None = None
 
     @staticmethod
-    def at(flag: str, place: Location, is_file: bool) -> "Output":
+    def at(flag: str, place: Location, is_file: bool) -> Output:
         """The main output always has a summary, which lies beside it if it cannot lie inside."""
         if not (is_file and flag == "--output"):
             return Output(flag, place, is_file)

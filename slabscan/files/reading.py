@@ -68,7 +68,7 @@ class Input:
             return False
         pattern = locate(self.path, spark).uri.split("/")
         parts = place.uri.split("/")
-        return len(parts) >= len(pattern) and all(map(fnmatchcase, parts, pattern))
+        return len(parts) >= len(pattern) and all(map(fnmatchcase, parts, pattern, strict=False))
 
     def open(
         self,

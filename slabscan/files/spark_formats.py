@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import islice
 
 from py4j.protocol import Py4JJavaError
@@ -17,10 +16,7 @@ from .parquet_files import read_footer
 from .storage import Location
 
 _CORRUPT = "slabscan corrupt line"
-# Spark 3.5 cannot even parse a footer that has a newer type.
-_UNREADABLE_TYPE = re.compile(
-    "Illegal Parquet type|PARQUET_TYPE_|UNSUPPORTED_TIME_TYPE|CANNOT_READ_FILE_FOOTER"
-)
+_UNREADABLE_TYPE = re.compile("Illegal Parquet type|PARQUET_TYPE_|UNSUPPORTED_TIME_TYPE")
 # The driver reads this many footers, to see whether GeoParquet files agree.
 _MOST_FOOTERS = 1000
 
@@ -59,9 +55,7 @@ def read_with_spark(
 def _described_files(places: Sequence[Location]) -> Iterator[tuple[str, Geo]]:
     """It ends at the first file that is not GeoParquet, which is usually the first of all."""
     for file in data_files(places):
-        geo = None
-        with suppress(OSError):  # an old Arrow cannot parse the annotations of newer types
-            geo = geo_metadata(read_footer(file))
+        geo = geo_metadata(read_footer(file))
         if geo is None:
             return
         yield str(file), geo

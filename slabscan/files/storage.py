@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol
 from urllib.parse import unquote
 
 from py4j.protocol import Py4JError, Py4JJavaError
@@ -27,7 +27,6 @@ _CHECKSUM_FILE = re.compile(r"(.*/)?\.[^/]+\.crc")
 _DENIED = re.compile(r"AccessDenied|AccessControlException|Forbidden|[ :]403\b")
 
 STORAGE_ERRORS = (OSError, Py4JError)
-T = TypeVar("T")
 
 
 class _Place(Protocol):
@@ -35,7 +34,7 @@ class _Place(Protocol):
     def uri(self) -> str:
         """Absolute, and with links resolved, so that equal places have equal URIs."""
 
-    def at(self, uri: str) -> "Location":
+    def at(self, uri: str) -> Location:
         """Another place on the same file system."""
 
     def size(self) -> int: ...
@@ -60,10 +59,10 @@ class _Place(Protocol):
         """For Spark's readers, which take every path for a pattern."""
         return _WILDCARD.sub(r"\\\1", self.uri)
 
-    def child(self, name: str) -> "Location":
+    def child(self, name: str) -> Location:
         return self.at(f"{self.uri.rstrip('/')}/{name}")
 
-    def holds(self, other: "_Place") -> bool:
+    def holds(self, other: _Place) -> bool:
         """Whether the other is this place, or lies inside it."""
         return f"{other.uri}/".startswith(f"{self.uri.rstrip('/')}/")
 
@@ -79,11 +78,11 @@ class LocalPath(_Place):
     def uri(self) -> str:
         return f"file://{self.path}"
 
-    def at(self, uri: str) -> "LocalPath":
+    def at(self, uri: str) -> LocalPath:
         return LocalPath(Path(os.path.realpath(_LOCAL_SCHEME.sub("", uri))))
 
     @property
-    def parent(self) -> "LocalPath | None":
+    def parent(self) -> LocalPath | None:
         return None if self.path == self.path.parent else LocalPath(self.path.parent)
 
     def exists(self) -> bool:
@@ -95,10 +94,10 @@ class LocalPath(_Place):
     def size(self) -> int:
         return self.path.stat().st_size
 
-    def children(self) -> list["LocalPath"]:
+    def children(self) -> list[LocalPath]:
         return [LocalPath(child) for child in sorted(self.path.iterdir())]
 
-    def matches(self) -> list["LocalPath"]:
+    def matches(self) -> list[LocalPath]:
         patterns = [str(self.path)]
         while choice := re.search(r"\{([^{}]*)\}", patterns[0]):
             patterns = [
@@ -159,7 +158,7 @@ class HadoopPath(_Place):
     _commons_io: Any
 
     @classmethod
-    def open(cls, spark: Any, uri: str) -> "HadoopPath":
+    def open(cls, spark: Any, uri: str) -> HadoopPath:
         hadoop = spark._jvm.org.apache.hadoop
         path = hadoop.fs.Path(uri)
         files = path.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
@@ -173,7 +172,7 @@ class HadoopPath(_Place):
     def uri(self) -> str:
         return self._uri
 
-    def at(self, uri: str) -> "HadoopPath":
+    def at(self, uri: str) -> HadoopPath:
         return replace(self, _uri=uri)
 
     @cached_property
@@ -181,7 +180,7 @@ class HadoopPath(_Place):
         return self._path_class(self.uri)
 
     @cached_property
-    def parent(self) -> "HadoopPath | None":
+    def parent(self) -> HadoopPath | None:
         return None if self._path.isRoot() else self.at(self._path.getParent().toString())
 
     def exists(self) -> bool:
@@ -193,10 +192,10 @@ class HadoopPath(_Place):
     def size(self) -> int:
         return self._files.getFileStatus(self._path).getLen()
 
-    def children(self) -> list["HadoopPath"]:
+    def children(self) -> list[HadoopPath]:
         return self._listed(self._files.listStatus(self._path))
 
-    def matches(self) -> list["HadoopPath"]:
+    def matches(self) -> list[HadoopPath]:
         return self._listed(self._files.globStatus(self._path) or [])
 
     def head(self, size: int) -> bytes:
@@ -260,14 +259,14 @@ class HadoopPath(_Place):
         finally:
             stream.close()
 
-    def _listed(self, statuses: Any) -> list["HadoopPath"]:
+    def _listed(self, statuses: Any) -> list[HadoopPath]:
         return list(map(self.at, sorted(status.getPath().toString() for status in statuses)))
 
 
-Location: TypeAlias = LocalPath | HadoopPath
+type Location = LocalPath | HadoopPath
 
 
-def unless_denied(probe: Callable[[], T]) -> T | None:
+def unless_denied[T](probe: Callable[[], T]) -> T | None:
     """The probe's answer, or None for a path that the credentials may not see."""
     try:
         return probe()
@@ -289,7 +288,7 @@ def is_surely_local(path: str) -> bool:
     return path.startswith("file:") or not (_SCHEME.match(path) or has_hadoop)
 
 
-def locate(path: str, spark: "SparkSession | None") -> Location:
+def locate(path: str, spark: SparkSession | None) -> Location:
     if spark is not None and not path.startswith("file:") and hasattr(spark, "_jsparkSession"):
         default = spark._jsparkSession.sessionState().newHadoopConf().get("fs.defaultFS")
         if _SCHEME.match(path) or not default.startswith("file:"):
@@ -302,7 +301,7 @@ def locate(path: str, spark: "SparkSession | None") -> Location:
     return LocalPath(Path()).at(os.path.expanduser(path))  # noqa: PTH111
 
 
-def locate_uri(uri: str, spark: "SparkSession") -> Location:
+def locate_uri(uri: str, spark: SparkSession) -> Location:
     """For the escaped URIs that Spark lists."""
     return locate(unquote(uri), spark)
 

@@ -63,7 +63,7 @@ class ClusterTask(LabellingTask):
         threads: int | None,
         previous: Predictor | None,
         with_curve: bool,
-    ) -> "ClusterTask":
+    ) -> ClusterTask:
         plan, space, sample, curve, blocks = planned
         return cls(
             space,

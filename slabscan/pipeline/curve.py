@@ -35,7 +35,7 @@ class Curve:
     distances: NDArray[np.float64]  # between embedded points
 
     @classmethod
-    def of(cls, probes: NDArray[np.float64], distances: NDArray[np.float64]) -> "Curve":
+    def of(cls, probes: NDArray[np.float64], distances: NDArray[np.float64]) -> Curve:
         """Leaves out the probes whose group has too few points for a k-distance."""
         known = distances < GROUP_SPACING / 2
         return cls(probes[known], distances[known])

@@ -67,7 +67,7 @@ class ForestTask(SlabTask):
         partitioner: LabelPartitioner,
         threads: int | None,
         previous: Predictor | None,
-    ) -> "ForestTask":
+    ) -> ForestTask:
         plan, space, *_ = planned
         size, longest = settings.min_cluster_size, plan.root.largest_eps
         linking = Linking(space.norm, settings.min_pts, size, longest, space.users_distance)

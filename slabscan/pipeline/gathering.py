@@ -29,7 +29,7 @@ class FoundGraph(NamedTuple):
     @classmethod
     def in_records(
         cls, slab: int, layer: int, graph: PartialGraph, fingerprints: NDArray
-    ) -> Iterator["FoundGraph"]:
+    ) -> Iterator[FoundGraph]:
         cores, forest = fingerprints[graph.cores], fingerprints[graph.forest]
         for pairs in np.array_split(
             graph.neighbours, len(graph.neighbours) // _PAIRS_PER_RECORD + 1

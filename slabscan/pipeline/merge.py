@@ -33,7 +33,7 @@ class MergeReport(NamedTuple):
 def merge(
     clustered: Stage,
     slabs: list[SlabReport],
-    task: "MergeTask",
+    task: MergeTask,
     cores: int,
     caches: Caches,
 ) -> tuple[Shuffle[Labels], list[MergeReport]]:

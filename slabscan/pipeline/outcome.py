@@ -54,7 +54,7 @@ class Outcome:
     def clusters(self) -> Clusters:
         return self.layers[self.layer]
 
-    def each_layer(self) -> list["Outcome"]:
+    def each_layer(self) -> list[Outcome]:
         return [replace(self, layer=layer) for layer in range(len(self.layers))]
 
     @property

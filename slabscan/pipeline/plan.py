@@ -28,7 +28,7 @@ SLAB_POINTS = 2_000_000
 SLAB_VALUES = 16_000_000
 # Below this, one task with all its executor's threads is quicker than cutting and merging.
 LEAST_POINTS_TO_SHARE = 200_000
-# An Arrow batch holds 2 GiB, and only Spark 4 cuts a slab of vectors into several.
+# An Arrow batch holds 2 GiB, and only a slab of vectors is cut into several.
 MOST_SHIPPED_BYTES = 1_800_000_000
 _AXES_EXPLAINED = 8
 # HDBSCAN needs the core distances of the points that its own are linked with.
@@ -212,6 +212,6 @@ class Planning:
         """The most points that one task can hold."""
         shipped = 8 * self.sample.points.shape[1] + 32
         in_memory = self.resources.task_memory // (3 * shipped + 32 + self.more_bytes)
-        if self.is_array and self.resources.spark.version >= "4":
+        if self.is_array:
             return in_memory
         return min(in_memory, MOST_SHIPPED_BYTES // shipped)

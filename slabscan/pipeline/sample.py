@@ -35,14 +35,14 @@ class Sample:
     def is_everything(self) -> bool:
         return self.one_in == 1
 
-    def moved(self, old: Space, new: Space) -> "Sample":
+    def moved(self, old: Space, new: Space) -> Sample:
         """To a space that differs only in the factor on its time."""
         if not (old.time and new.time):
             return self
         times = self.points[:, -1] * (new.time.factor / old.time.factor)
         return replace(self, points=np.column_stack([self.points[:, :-1], times]))
 
-    def joined(self, other: "Sample") -> "Sample":
+    def joined(self, other: Sample) -> Sample:
         """For planning only, since the points lose their order."""
         return Sample(
             np.concatenate([self.points, other.points]),

@@ -72,7 +72,7 @@ class SlabCounts(NamedTuple):
     curve: Curve | None = None
 
     @classmethod
-    def of(cls, slab: SlabPoints, seconds: float) -> "SlabCounts":
+    def of(cls, slab: SlabPoints, seconds: float) -> SlabCounts:
         overlap = int(slab.rows[slab.roles == OVERLAP].sum())
         return cls(int(slab.rows.sum()) - overlap, overlap, seconds)
 

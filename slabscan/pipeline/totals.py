@@ -21,9 +21,7 @@ class Totals(NamedTuple):
     core_checksum: int = 0
 
     @classmethod
-    def of(
-        cls, fingerprints: NDArray[np.int64], codes: Codes, rows: NDArray[np.float64]
-    ) -> "Totals":
+    def of(cls, fingerprints: NDArray[np.int64], codes: Codes, rows: NDArray[np.float64]) -> Totals:
         """`rows` says how many rows each point stands for."""
         usable, clustered, core, clustered_checksum, core_checksum = _add_up(
             fingerprints, codes, rows
@@ -31,10 +29,10 @@ class Totals(NamedTuple):
         return cls(usable, 0, clustered, core, clustered_checksum, core_checksum)
 
     @classmethod
-    def sum(cls, parts: Iterable["Totals"]) -> "Totals":
+    def sum(cls, parts: Iterable[Totals]) -> Totals:
         return cls(*map(sum, zip(cls(), *parts, strict=True)))
 
-    def without(self, by_cluster: NDArray[np.int64]) -> "Totals":
+    def without(self, by_cluster: NDArray[np.int64]) -> Totals:
         """As if these clusters, which come from `totals_by_cluster`, were noise."""
         return self.sum([self, Totals(0, 0, *(-by_cluster.sum(axis=0)).tolist())])
 

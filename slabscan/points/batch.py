@@ -23,7 +23,7 @@ class PointBatch(NamedTuple):
     missing: int = 0  # rows that were left out, because they lack a coordinate
 
     @classmethod
-    def empty(cls, axes: int) -> "PointBatch":
+    def empty(cls, axes: int) -> PointBatch:
         return cls(np.empty(0, np.int32), np.empty((0, axes)))
 
     @property
@@ -34,7 +34,7 @@ class PointBatch(NamedTuple):
     def rows_per_point(self) -> NDArray[np.float64]:
         return np.ones(self.size) if self.copies is None else self.copies
 
-    def take(self, indices: NDArray[np.integer]) -> "PointBatch":
+    def take(self, indices: NDArray[np.integer]) -> PointBatch:
         return PointBatch(
             self.keys.take(indices),
             self.coordinates.take(indices, axis=0),
@@ -42,7 +42,7 @@ class PointBatch(NamedTuple):
             None if self.weights is None else self.weights.take(indices),
         )
 
-    def without_duplicates(self) -> "PointBatch":
+    def without_duplicates(self) -> PointBatch:
         """One point for all rows with the same key and coordinates."""
         identities = self.coordinates
         if self.size and self.keys.min() != self.keys.max():
@@ -52,7 +52,7 @@ class PointBatch(NamedTuple):
             return self
         return self.merged(firsts, places)
 
-    def merged(self, firsts: NDArray[np.integer], places: NDArray[np.integer]) -> "PointBatch":
+    def merged(self, firsts: NDArray[np.integer], places: NDArray[np.integer]) -> PointBatch:
         """One point for each distinct one, as `distinct_rows` gives them."""
         weights: Any = None if self.weights is None else np.bincount(places, self.weights)
         copies: Any = np.bincount(places, self.rows_per_point)

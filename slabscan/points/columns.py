@@ -123,7 +123,7 @@ class PointColumns:
             missing += f" OR (array_min({vector}) = 0 AND array_max({vector}) = 0)"
         return f"({missing})" + f" AND {PARSE_ERROR} IS NULL" * (PARSE_ERROR in self.rows.columns)
 
-    def in_labelled(self, table: Table, cluster: int) -> "PointColumns":
+    def in_labelled(self, table: Table, cluster: int) -> PointColumns:
         """The same points in the same rows with further columns, keyed by the one at `cluster`."""
         key, _ = Field.find(table, Reference(cluster))
         return replace(self, table=table, extras={**self.extras, KEY: key}, is_inlined=False)

@@ -1,9 +1,9 @@
 """Decoders turn text and shapes into numbers. They work on Arrow arrays, wherever those are."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, Protocol
+from typing import Protocol
 
 import pyarrow as pa
 from pyspark.sql import Column
@@ -50,20 +50,7 @@ def decoded_in_spark(
     fields = [T.StructField(name, T.DoubleType()) for name in names]
     kind = T.StructType([*fields, T.StructField(PARSE_ERROR, T.StringType())])
     decode = partial(_decode, tuple(decoders), tuple(names))
-    if hasattr(F, "arrow_udf"):
-        return F.arrow_udf(lambda *values: decode(values), kind)(*columns)  # type: ignore[call-overload]
-    return _pandas_udf(decode, kind)(*columns)
-
-
-def _pandas_udf(decode: Callable[[Sequence[pa.Array]], pa.StructArray], kind: T.StructType) -> Any:
-    """Before Spark 4.1."""
-
-    def through_arrow(series: Any) -> Any:
-        values = [pa.array(each) for each in series]
-        typed = [each.cast(pa.string()) if each.type == pa.null() else each for each in values]
-        return pa.RecordBatch.from_struct_array(decode(typed)).to_pandas()
-
-    return F.pandas_udf(lambda *series: through_arrow(series), kind)  # type: ignore[call-overload]
+    return F.arrow_udf(lambda *values: decode(values), kind)(*columns)  # type: ignore[call-overload]
 
 
 def _decode(

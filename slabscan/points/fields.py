@@ -35,7 +35,7 @@ class Field:
     decoder: Decoder | None = None
 
     @classmethod
-    def find(cls, table: Table, reference: Reference) -> tuple["Field", tuple[str | int, ...]]:
+    def find(cls, table: Table, reference: Reference) -> tuple[Field, tuple[str | int, ...]]:
         """Also the steps that are left where they reach a value that may be a point."""
         kind = table.rows.schema[reference.place].dataType
         is_vector, found = is_ml_vector(kind), Reference(reference.place)
@@ -80,8 +80,7 @@ class Field:
 
 
 def is_spatial(kind: T.DataType) -> bool:
-    """Spark has these types from 4.1 on."""
-    return type(kind).__name__ in ("GeometryType", "GeographyType")
+    return isinstance(kind, T.GeometryType | T.GeographyType)
 
 
 def rows_for(table: Table, fields: Iterable[Field]) -> DataFrame:

@@ -98,8 +98,8 @@ def _axes_if_all_plain(values: pa.Array) -> list[NDArray[np.float64]] | None:
     if set(pc.min_max(pc.binary_length(present)).as_py().values()) != {size}:
         return None
     fixed = present.cast(pa.binary(size))
-    records = np.frombuffer(fixed.buffers()[1], np.uint8, size * len(fixed), size * fixed.offset)
-    records = records.reshape(-1, size)
+    flat = np.frombuffer(fixed.buffers()[1], np.uint8, size * len(fixed), size * fixed.offset)
+    records = flat.reshape(-1, size)
     types = records[:, 1:5].view("<u4")
     if (records[:, 0] != first[0]).any() or (types != types[0]).any():
         return None

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pyspark.sql import types as T
+
 from ..errors import InputError
 from .fields import Field
 from .table import Table
@@ -18,7 +20,7 @@ def is_geographic(table: Table, field: Field, srid: int = 0) -> bool | None:
     if described is not None and described.get("crs", True):
         # GeoParquet's default is longitude and latitude.
         return _is_in_degrees(described["crs"]) if "crs" in described else True
-    if type(field.kind).__name__ == "GeographyType":
+    if isinstance(field.kind, T.GeographyType):
         return True
     srid = getattr(field.kind, "srid", srid)
     return True if srid in _GEOGRAPHIC_SRIDS else False if srid == _WEB_MERCATOR else None

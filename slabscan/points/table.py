@@ -18,7 +18,7 @@ class SkippedLines:
     first: str = ""  # of the `lines` that are not blank
 
     @classmethod
-    def sum(cls, parts: Iterable["SkippedLines"]) -> "SkippedLines":
+    def sum(cls, parts: Iterable[SkippedLines]) -> SkippedLines:
         parts = list(parts)
         first = next((each.first for each in parts if each.first), "")
         return cls(sum(each.lines for each in parts), sum(each.headers for each in parts), first)

@@ -18,7 +18,7 @@ class Plane:
     axes: tuple[int, ...]  # across and then up, among the coordinates; only one for 1-D points
 
     @classmethod
-    def of(cls, space: Space, sample: NDArray[np.float64]) -> "Plane":
+    def of(cls, space: Space, sample: NDArray[np.float64]) -> Plane:
         """Longitude and latitude, or else the two of the first coordinates that spread most."""
         if space.metric == "haversine":
             return cls(space, (1, 0))

@@ -88,7 +88,7 @@ class Summary:
     def to_dict(self) -> dict[str, Any]:
         return {"slabscan": __version__, **asdict(self)}
 
-    def in_python_terms(self) -> "Summary":
+    def in_python_terms(self) -> Summary:
         return replace(self, notes=tuple(map(in_python_terms, self.notes)))
 
     def describe_eps(self) -> str:
@@ -201,7 +201,7 @@ def summarise(outcome: Outcome, seconds: dict[str, float]) -> Summary:
         kernel=settings.kernel,
         algorithm="hdbscan" if settings.hierarchy else "dbscan",
         eps=PER_SLAB if settings.eps == PER_SLAB else by_slab[0].eps or PER_CLUSTER,
-        by_eps=tuple(map(_of_one_eps, settings.several_eps, outcome.layers)),
+        by_eps=tuple(map(_of_one_eps, settings.several_eps, outcome.layers, strict=False)),
         eps_range=None
         if births is None or not len(births)
         else (float(births.min()), float(births.max())),

@@ -43,7 +43,7 @@ class ArrowFiles(RowAccess):
     @classmethod
     def if_possible(
         cls, columns: PointColumns, resources: Resources, target: LocalPath
-    ) -> "ArrowFiles | None":
+    ) -> ArrowFiles | None:
         table, fields = columns.table, tuple(columns.fields)
         groups = [table.rows.schema[place] for place in columns.group_places]
         # Any other groups need a hash that only Spark knows.

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pyspark import StorageLevel
 from pyspark.errors import AnalysisException
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 
 from ..engine.caches import Caches
 from ..engine.driver_shuffle import DriverStage
@@ -109,8 +109,6 @@ def _through_spark(
 
 
 def _most_rows_for_driver(spark: SparkSession, dimensions: int) -> int:
-    if not hasattr(DataFrame, "toArrow"):  # before Spark 4
-        return 0
     if given := setting(spark, DRIVER_ROWS_SETTING):
         return min(int(given), _MOST_VALUES // dimensions)
     few = min(_FEW_ROWS, _FEW_VALUES // dimensions)

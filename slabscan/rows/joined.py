@@ -163,8 +163,6 @@ class ByPosition(JoinedAccess):
     name = "joined by position"
 
     def _bucket_hash(self, rows: DataFrame) -> Column:
-        # Only Spark 4 can choose between the metadata of a join's two sides.
-        has_choice = hasattr(DataFrame, "metadataColumn")
-        stored = rows.metadataColumn("_metadata") if has_choice else F.col("_metadata")
+        stored = rows.metadataColumn("_metadata")
         block = F.shiftright(stored["row_index"], BLOCK_ROWS.bit_length() - 1)
         return F.xxhash64(stored["file_path"], block)

@@ -37,7 +37,7 @@ def most_partitions(rows: int) -> int:
     return max(_MOST_PARTITIONS, rows // _MOST_ROWS_PER_PARTITION)
 
 
-def layers_in(columns: dict[str, "LabelColumn"]) -> int:
+def layers_in(columns: dict[str, LabelColumn]) -> int:
     return max(column.layer for column in columns.values()) + 1
 
 
@@ -102,7 +102,7 @@ class LabelPartitioner:
     partitions: int
 
     @classmethod
-    def for_rows(cls, rows: int, cores: int) -> "LabelPartitioner":
+    def for_rows(cls, rows: int, cores: int) -> LabelPartitioner:
         waves = math.ceil(rows / ROWS_PER_PARTITION / cores)
         wanted = min(waves * cores, math.ceil(rows / LEAST_ROWS_PER_PARTITION))
         return cls(max(1, min(wanted, most_partitions(rows))))

@@ -87,7 +87,7 @@ class _Cells(NamedTuple):
     by_size: NDArray[np.uint32]  # cells
 
     @classmethod
-    def for_labels(cls, count: int) -> "_Cells":
+    def for_labels(cls, count: int) -> _Cells:
         return cls(*np.empty((2, count), np.int64), *np.empty((2, count + 3), np.uint32))
 
 

@@ -88,7 +88,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.device = device
 
-    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> "DBSCAN":
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> DBSCAN:
         self._validate_params()
         rows = validate_data(
             self, X, dtype=[np.float64, np.float32, np.float16], ensure_all_finite=False

@@ -139,7 +139,7 @@ class HDBSCAN(ClusterMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def fit(self, X: ArrayLike, y: Any = None) -> "HDBSCAN":
+    def fit(self, X: ArrayLike, y: Any = None) -> HDBSCAN:
         self._validate_params()
         rows = validate_data(self, X, dtype=np.float64, ensure_all_finite=False)
         self._outliers, usable = np.full(len(rows), NOISE), np.arange(len(rows))

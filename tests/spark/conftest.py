@@ -7,14 +7,15 @@ from pyspark.sql import SparkSession
 
 import slabscan
 from slabscan.cli import main
-from slabscan.commands.spark import start_spark
+from slabscan.commands.spark import QUICK_START, start_spark
 
 from .frames import conf
 from .servers import connect_server
 
 
 def settings_in(home):
-    return {"spark.sql.warehouse.dir": str(home / "warehouse"), "spark.driver.memory": "2g"}
+    own = {"spark.sql.warehouse.dir": str(home / "warehouse"), "spark.driver.memory": "2g"}
+    return own | QUICK_START
 
 
 @pytest.fixture(scope="session")
@@ -29,14 +30,16 @@ def connect_address(request, tmp_path_factory):
 @pytest.fixture(scope="session")
 def spark(request, tmp_path_factory):
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
-    # Small inputs run on the driver in the plain run, and on the executors under Connect and 3.5.
+    on_executors = {"spark.slabscan.driverRows": "0"}
     if request.config.getoption("--connect"):
         address = request.getfixturevalue("connect_address")
-        session = start_spark(address, {"spark.slabscan.driverRows": "0"}, verbose=False)
+        session = start_spark(address, on_executors, verbose=False)
         yield session
         session.stop()
     else:
-        yield start_spark("local[2]", settings_in(tmp_path_factory.mktemp("spark")), verbose=False)
+        settings = settings_in(tmp_path_factory.mktemp("spark"))
+        settings |= on_executors if request.config.getoption("--on-executors") else {}
+        yield start_spark("local[2]", settings, verbose=False)
         SparkSession.getActiveSession().stop()
 
 

@@ -155,8 +155,6 @@ def _several_label_partitions(monkeypatch):
     ],
 )
 def test_a_result(spark, tmp_path, monkeypatch, way, join):
-    if way.endswith("driver") and spark.version < "4":
-        pytest.skip("before Spark 4, all inputs go to the executors")
     if join == "shuffle":
         monkeypatch.setattr("slabscan.rows.joined.MOST_BROADCAST_BYTES", 0)
     if way == "joined by position":  # which then gets the explicit repartition of a huge input

@@ -302,8 +302,6 @@ def test_a_time_with_a_zone_keeps_it(spark):
 
 
 def test_collated_groups_mean_the_same_everywhere(spark):
-    if spark.version < "4":
-        pytest.skip("collations came with Spark 4")
     df = spark.range(4).selectExpr("id", "collate(if(id < 3, 'a', 'A'), 'UTF8_LCASE') g", "0 x")
     found = slabscan.fit(df, "x", eps=1, min_pts=1, group_by="g")
     assert found.summary.clusters == 2

@@ -10,7 +10,6 @@ import pyarrow.parquet as pq
 import pytest
 import shapely
 from numpy.testing import assert_array_equal
-from pyspark.sql import types as T
 
 import slabscan
 
@@ -82,7 +81,6 @@ def test_points_in_a_text_file(command):
     assert_array_equal(pd.read_csv("out.csv")["cluster"], RIGHT)
 
 
-@pytest.mark.skipif(not hasattr(T, "GeographyType"), reason="needs Spark 4.1")
 @pytest.mark.parametrize("value", ["st_geogfromwkb(wkb)", "st_setsrid(st_geomfromwkb(wkb), 4326)"])
 def test_sparks_spatial_types(places, value):
     spatial = places.selectExpr("id", f"{value} AS place")

@@ -36,7 +36,7 @@ class Layout:
     above: frozenset[Record]  # the records before that, trimmed
     may_be_short: bool = True  # False if a short line may have lost a cell in its middle
 
-    def widened(self, width: int) -> "Layout":
+    def widened(self, width: int) -> Layout:
         more = numbered_names(width)[len(self.names) :]
         return replace(self, names=tuple(unique_names([*self.names, *more])))
 

@@ -72,7 +72,7 @@ class TextReader(FileReader):
                 "closes. Close it, or double it."
             )
 
-    def with_types(self, kinds: Iterable[str], mark: str | None, as_text: bool) -> "TextReader":
+    def with_types(self, kinds: Iterable[str], mark: str | None, as_text: bool) -> TextReader:
         """Coordinates that are numbers become doubles, unless all is to stay `as_text`."""
         kinds, schema = tuple(kinds), _text_schema(self.layout)
         pairs = zip(self.layout.coordinates, kinds, strict=True)

@@ -29,7 +29,7 @@ class Cells(NamedTuple):
     rest: str = ""  # the last record, if its quote is still open
 
     @classmethod
-    def of(cls, records: Sequence[Record], rest: str = "") -> "Cells":
+    def of(cls, records: Sequence[Record], rest: str = "") -> Cells:
         return cls(_columns(pa.array(records, pa.list_(pa.string()))), rest)
 
 

@@ -31,7 +31,7 @@ class Grids(NamedTuple):
     is_globe: bool
 
     @classmethod
-    def near(cls, places: NDArray, eps: NDArray, plane: Plane) -> "Grids":
+    def near(cls, places: NDArray, eps: NDArray, plane: Plane) -> Grids:
         """The origins are rounded, so that an outline gives no row away."""
         reach = eps[:, None] * plane.units * (2**0.5 if plane.space.metric == "chebyshev" else 1)
         steps = np.maximum(reach / CELLS_PER_EPS, 1024 * np.spacing(np.abs(places)))
@@ -54,7 +54,7 @@ class Unpacked(NamedTuple):
     rows: NDArray[np.int64]
 
     @classmethod
-    def of(cls, cells: Cells) -> "Unpacked":
+    def of(cls, cells: Cells) -> Unpacked:
         columns, rows = (cells >> _COLUMN_SHIFT & _BYTE) - _MIDDLE, (cells & _BYTE) - _MIDDLE
         return cls(cells >> CLUSTER_SHIFT, cells >> _LEVEL_SHIFT & _BYTE, columns, rows)
 
