@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import traceback
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -48,6 +49,8 @@ def run_program(arguments: Sequence[str] | None = None) -> None:
         signal.signal(number, lambda *_: None)
     # Errors are reported once, in short, and not by the loggers of PySpark and py4j as well.
     logging.disable()
+    # The rows pass between Spark and Python as Arrow, and never through pandas.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     status = main(arguments)
     if status == INTERRUPTED:
         end_child_processes()

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -258,6 +259,8 @@ def _collect_births(stored: DataFrame, group_types: list[DataType] | None) -> Bi
     columns = find_point_columns(
         Table(stored), [eps], groups, group_types=group_types or (), key=cluster
     )
-    rows: Any = columns.points.dropDuplicates([*columns.reader.group_columns, KEY]).toPandas()
-    index = ClusterIndex(rows[columns.reader.group_columns].to_numpy(float), rows[KEY].to_numpy())
+    names = columns.reader.group_columns
+    rows = columns.points.dropDuplicates([*names, KEY]).toArrow()
+    numbers = np.array([rows[name].to_numpy() for name in names], float)
+    index = ClusterIndex(numbers.reshape(len(names), len(rows)).T, rows[KEY].to_numpy())
     return Births(index, rows["x0"].to_numpy())

@@ -14,6 +14,7 @@ from .geography import not_degrees
 from .local_clustering.arrays.sphere import place_on_sphere
 from .local_clustering.arrays.vectors import Vectors
 from .local_clustering.index.norms import CHEBYSHEV, EUCLIDEAN, MANHATTAN, Norm
+from .local_clustering.machine.threads import in_shares
 
 EARTH_RADIUS = 6_371_008.8
 
@@ -126,7 +127,9 @@ class Space:
             points[:, -1] = self.time.embed(coordinates[:, -1])
         return points
 
-    def vectors(self, values: NDArray, others: NDArray[np.float64] | None = None) -> Vectors:
+    def vectors(
+        self, values: NDArray, others: NDArray[np.float64] | None = None, threads: int = 1
+    ) -> Vectors:
         """What `embed` gives, without a copy in float64.
 
         `others` are the columns of the groups and the time, unless `values` has them.
@@ -143,8 +146,8 @@ class Space:
         vectors = Vectors.of(values, place, self.scale or (), None, groups, times)
         if self.metric != "cosine":
             return vectors
-        divisors = [_divisors(vectors.places(rows)) for rows in _cached_shares(values)]
-        return Vectors.of(values, place, self.scale or (), np.concatenate(divisors), groups, times)
+        divisors = _all_divisors(vectors, threads)
+        return Vectors.of(values, place, self.scale or (), divisors, groups, times)
 
     def embed_eps(self, eps: float) -> float:
         """Eps as a distance between embedded points."""
@@ -245,6 +248,17 @@ def _divisors(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
     largest = _by_row(np.maximum, np.abs(vectors))
     shrunk = vectors / largest
     return np.hstack([largest, np.sqrt(_by_row(np.add, shrunk * shrunk))])
+
+
+def _all_divisors(vectors: Vectors, threads: int) -> NDArray[np.float64]:
+    divisors, shares = np.empty((len(vectors), 2)), _cached_shares(vectors.stored.values)
+
+    def fill(some: slice) -> None:
+        for rows in shares[some]:
+            divisors[rows] = _divisors(vectors.places(rows))
+
+    in_shares(fill, len(shares), threads)
+    return divisors
 
 
 def _cached_shares(rows: NDArray) -> list[slice]:

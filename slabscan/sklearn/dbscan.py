@@ -130,7 +130,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         gpu = open_gpu(0) if self.device == "cuda" else None
         is_wide = has_many_dimensions(coordinates.shape[1], space.norm)
         slab = Slab(
-            space.vectors(coordinates)
+            space.vectors(coordinates, threads=threads)
             if is_wide
             else space.embed(coordinates.astype(float, copy=False), threads),
             space.embed_eps(float(self.eps)),

@@ -40,6 +40,7 @@ def test_spark_submit_labels_all_uk_crime_in_its_default_driver(data, tmp_path):
         command, cwd=tmp_path, env=environment(), capture_output=True, text=True, check=True
     )
     assert " INFO " not in done.stderr + done.stdout
+    assert "FutureWarning" not in done.stderr + done.stdout
     summary = json.loads((tmp_path / "crimes/_summary.json").read_text())
     assert (summary["rows"], summary["clusters"], summary["noise"]) == (3_944_791, 8_455, 970_898)
 

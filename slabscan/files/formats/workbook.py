@@ -64,7 +64,8 @@ def _layouts(
 
 def _cells(workbook: CalamineWorkbook, sheet: str) -> _Sheet:
     """Column A is position 1, even if it is empty."""
-    return workbook.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+    found = workbook.get_sheet_by_name(sheet, load_merged_cells=False)
+    return found.to_python(skip_empty_area=False)
 
 
 def _rows(cells: _Sheet, layout: Layout, name: str) -> tuple[pa.RecordBatch, SkippedLines]:
