@@ -13,7 +13,8 @@ import pandas as pd
 from .inputs import real_points
 from .measuring import ROOT, THREADS, WORK, heading, row, run_child, timed
 
-SPARK, SEDONA = "4.1.4", "1.9.1"
+# Sedona has no build for a later Spark, and this Spark fails on a later Java.
+SPARK, SEDONA, JAVA = "4.1.4", "1.9.1", "21"
 JAR = f"sedona-spark-shaded-4.1_2.13-{SEDONA}.jar"  # GraphFrames is inside
 HOME = WORK / "sedona"
 LIMIT_SECONDS = float(os.environ.get("SLABSCAN_SEDONA_LIMIT", "300"))
@@ -22,7 +23,15 @@ SETTINGS = {"euclidean": (150.5, 10), "haversine": (150.5, 10)}
 
 
 def install():
-    """Its own Spark and Sedona, ahead of this environment's packages."""
+    """Its own Java, Spark and Sedona, ahead of this environment's."""
+    if not (HOME / "java").exists():
+        installer = shutil.which("micromamba") or "conda"
+        options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+        subprocess.run(
+            [installer, "create", *options, "--prefix", HOME / "java", f"openjdk={JAVA}"],
+            stdout=sys.stderr,
+            check=True,
+        )
     if not (HOME / JAR).exists():
         packages = [f"pyspark=={SPARK}", f"apache-sedona=={SEDONA}", "shapely", "attrs"]
         subprocess.run(
@@ -98,7 +107,11 @@ def run():
         "Its Spark jobs",
         "Differences",
     )
-    variables = {"PYTHONPATH": f"{HOME}{os.pathsep}{ROOT}", "SPARK_HOME": str(HOME / "pyspark")}
+    variables = {
+        "PYTHONPATH": f"{HOME}{os.pathsep}{ROOT}",
+        "SPARK_HOME": str(HOME / "pyspark"),
+        "JAVA_HOME": str(HOME / "java/lib/jvm"),
+    }
     for metric in SETTINGS:
         rows = points_for(metric)
         rows.to_parquet(HOME / "input.parquet", row_group_size=ROWS // 8)

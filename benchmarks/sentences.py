@@ -35,13 +35,12 @@ def sentences():
 def embed(texts):
     import onnxruntime
     from huggingface_hub import hf_hub_download
-    from tokenizers import Tokenizer
+    from tokenizers import Padding, Tokenizer
 
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    tokenizer.enable_padding()
+    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
     model, batches = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx")), []
     for first in range(0, len(texts), BATCH):
-        encoded = tokenizer.encode_batch(texts[first : first + BATCH])
+        encoded = tokenizer.encode_batch(texts[first : first + BATCH], padding=Padding())
         ids, mask = (
             np.array([getattr(each, name) for each in encoded])
             for name in ("ids", "attention_mask")
