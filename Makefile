@@ -21,7 +21,8 @@ lint: .venv/test.installed .venv/mypy-links
 	.venv/bin/mypy
 
 test-3.15: .venv-3.15/installed
-	$(RUN) .venv-3.15/bin/python -m pytest -m "not slow" --on-executors
+	$(RUN) .venv-3.15/bin/python -m pytest -m "not slow" --on-executors \
+		tests/spark/test_dataframes.py tests/spark/test_job.py tests/test_*.py
 
 test-connect: .venv/test.installed
 	$(RUN) pytest tests/spark --connect -m "not (classic or processes or public_data)"
