@@ -270,9 +270,7 @@ WILD = {
 @pytest.mark.parametrize("name", WILD)
 def test_wild_file_clusters_as_its_cleaned_copy(command, data, name):
     columns, eps, how = WILD[name]
-    points = pd.read_csv(data / "wild" / name, float_precision="round_trip", **how)[
-        columns
-    ].to_numpy(float)
+    points = pd.read_csv(data / "wild" / name, **how)[columns].to_numpy(float)
     usable = ~np.isnan(points).any(axis=1)
     command(
         f"{CLUSTER} --metric euclidean --eps {eps} --min-pts 3 --columns",
