@@ -17,7 +17,7 @@ from .measuring import ROOT, THREADS, WORK, heading, row, run_child, timed
 SPARK, SEDONA, JAVA = "4.1.4", "1.9.1", "21"
 JAR = f"sedona-spark-shaded-4.1_2.13-{SEDONA}.jar"  # GraphFrames is inside
 HOME = WORK / "sedona"
-LIMIT_SECONDS = float(os.environ.get("SLABSCAN_SEDONA_LIMIT", "300"))
+LIMIT_SECONDS = float(os.environ.get("SLABSCAN_SEDONA_LIMIT", "900"))
 ROWS, WARM_UP_ROWS = 1_000_000, 100_000
 SETTINGS = {"euclidean": (150.5, 10), "haversine": (150.5, 10)}
 
