@@ -18,7 +18,7 @@ def rtree_alone(slab, kernel):
     """One R*-tree of the same core points answers the same queries, in one call."""
     cores = kernel.connect(slab)
     indexed, queried = (
-        slab.points[slab.tree.rows[chosen]] for chosen in (cores.is_core, cores.anchors)
+        slab.points[slab.tree.rows[chosen]] for chosen in (cores.is_core, cores.accepts_borders)
     )
     index, boxes = r_star_tree(indexed, np.arange(len(indexed))), boxes_around(queried, slab.eps)
     return timed(lambda: index.intersection_v(*boxes))
