@@ -142,21 +142,24 @@ def test_too_many_neighbours_are_refused():
         HDBSCAN(3000).fit(np.zeros((3000, 1)))
 
 
-@pytest.mark.parametrize("name", SHAPE_SETS)
+def scikit_learns_labels(points, seed):
+    """With the rows in a random order."""
+    order = np.random.default_rng(seed).permutation(len(points))
+    return sklearn.cluster.HDBSCAN(15).fit_predict(points[order])[np.argsort(order)]
+
+
+@pytest.mark.parametrize("name", [name for name in SHAPE_SETS if name != "jain"])
 def test_labelled_sets_against_scikit_learn(labelled, name):
     points = labelled(name)[0]
     ours = HDBSCAN(15).fit_predict(points)
+    assert min(ari(ours, scikit_learns_labels(points, seed)) for seed in range(3)) >= 0.97
 
-    def in_another_order(seed):
-        order = np.random.default_rng(seed).permutation(len(points))
-        return sklearn.cluster.HDBSCAN(15).fit_predict(points[order])[np.argsort(order)]
 
-    theirs = [in_another_order(seed) for seed in range(3)]
-    if min(ari(ours, each) for each in theirs) >= 0.97:
-        return
-    # scikit-learn breaks ties by the order of the rows, and by how the processor sorts. Then some
-    # order must agree with us, and none may differ from us much more than from another order.
-    theirs += [in_another_order(seed) for seed in range(3, 12)]
+def test_a_set_on_which_scikit_learn_depends_on_its_order_of_ties(labelled):
+    """Some order agrees with us, and none differs from us much more than from another order."""
+    points = labelled("jain")[0]
+    ours = HDBSCAN(15).fit_predict(points)
+    theirs = [scikit_learns_labels(points, seed) for seed in range(12)]
     scores = [ari(ours, each) for each in theirs]
     assert max(scores) >= 0.97
     assert min(scores) >= min(ari(*pair) for pair in combinations(theirs, 2)) - 0.01
