@@ -17,7 +17,7 @@ SUITES = {
     "baseline": "baseline.run",
     "files": "on_spark.many_files",
     "formats": "formats.run",
-    "features": "on_spark.features",
+    "features": "features.run",
     "small": "small_jobs.run",
     "sedona": "sedona.run",
     "scale": "scale.run",

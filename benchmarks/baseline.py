@@ -111,6 +111,8 @@ def compare(cases):
     theirs = run_child(
         __name__, BASELINE, *cases, seconds=3600, cwd=old, PYTHONPATH=f"{old}{os.pathsep}{ROOT}"
     )
+    for outcome in (ours, theirs):
+        assert isinstance(outcome, dict), f"A version {outcome}. See {WORK / 'children.log'}."
     for case in cases:
         (plain, new), (before,) = ours[case], theirs[case]
         row(case, plain, before, new, before / new, new / plain)

@@ -125,5 +125,10 @@ def heading(title, *columns):
 
 
 def row(*cells):
-    shown = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells)
-    print(f"| {' | '.join(shown)} |", flush=True)
+    print(f"| {' | '.join(map(_shown, cells))} |", flush=True)
+
+
+def _shown(cell):
+    if not isinstance(cell, float):
+        return str(cell)
+    return f"{cell:,.0f}" if cell >= 100 else f"{cell:.3g}"

@@ -21,9 +21,10 @@ from slabscan.sklearn import DBSCAN
 from tests import oracle
 from tests.spark.servers import environment, kill_tree, standalone_cluster
 
+from .features import HDBSCAN_FLAGS, MAX_EPS
 from .inputs import embeddings
 from .measuring import SEED, THREADS, WORK, heading, resident_bytes, row, timed, watching
-from .on_spark import HDBSCAN_FLAGS, MAX_EPS, OUT
+from .on_spark import OUT
 from .tables import EPS, MIN_PTS, skewed_table
 
 USUAL_ROWS, MANY_ROWS, MOST_ROWS = 20_000_000, 200_000_000, 1_000_000_000
