@@ -16,6 +16,8 @@ from .on_spark import OUT, ROWS, check_output, job, session
 from .tables import EPS, MIN_PTS, partitioned_table, skewed_table
 
 BASELINE = "969a87e"
+# What that release imports and this one does not.
+BASELINE_PACKAGES = ("clevercsv==0.8.5", "regex==2026.12.32")
 ROUNDS = int(os.environ.get("SLABSCAN_BENCHMARK_ROUNDS", "3"))
 WARM_UP_ROWS = 5_000_000
 CASES = (
@@ -77,18 +79,16 @@ def median_seconds(work):
     return statistics.median(seconds)
 
 
-def time_version(version, *cases):
+def time_version(version, case):
     """Runs in a process of its own, with that version's code on its path."""
-    is_current, seconds = version != BASELINE, {}
+    is_current = version != BASELINE
     assert slabscan.__file__.startswith(str(ROOT if is_current else WORK / BASELINE))
     with session() as spark:
-        for case in cases:
-            # Each case is warmed up by itself, on a smaller table, since each has its own plan.
-            for work in works(spark, WARM_UP_ROWS)[case][not is_current :]:
-                shutil.rmtree(OUT, ignore_errors=True)
-                work()
-            seconds[case] = list(map(median_seconds, works(spark, ROWS)[case][not is_current :]))
-            check_output("xy", EPS)
+        for work in works(spark, WARM_UP_ROWS)[case][not is_current :]:
+            shutil.rmtree(OUT, ignore_errors=True)
+            work()
+        seconds = list(map(median_seconds, works(spark, ROWS)[case][not is_current :]))
+    check_output("xy", EPS)
     print(json.dumps(seconds))
 
 
@@ -102,26 +102,25 @@ def unpack_baseline():
         subprocess.run(
             ["tar", "-x", "--exclude=benchmarks"], cwd=directory, input=archive.stdout, check=True
         )
+        install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
+        subprocess.run([*install, "--target", directory, *BASELINE_PACKAGES], check=True)
     return directory
 
 
-def compare(cases):
-    old = unpack_baseline()
-    ours = run_child(__name__, "current", *cases, seconds=3600)
-    theirs = run_child(
-        __name__, BASELINE, *cases, seconds=3600, cwd=old, PYTHONPATH=f"{old}{os.pathsep}{ROOT}"
-    )
-    for outcome in (ours, theirs):
-        assert isinstance(outcome, dict), f"A version {outcome}. See {WORK / 'children.log'}."
-    for case in cases:
-        (plain, new), (before,) = ours[case], theirs[case]
-        row(case, plain, before, new, before / new, new / plain)
+def seconds_of(version, case, **options):
+    seconds = run_child(__name__, version, case, seconds=3600, **options)
+    assert isinstance(seconds, list), f"{version}, {case}: {seconds}. See {WORK}/children.log."
+    return seconds
 
 
 def run():
     columns = "Input", "Copy (s)", f"{BASELINE} (s)", "Now (s)", "Speed-up", "To the copy"
     heading(f"{ROWS:,} skewed rows, beside commit {BASELINE}", *columns)
-    compare(os.environ.get("SLABSCAN_BENCHMARK_CASES", ",".join(CASES)).split(","))
+    old = unpack_baseline()
+    for case in os.environ.get("SLABSCAN_BENCHMARK_CASES", ",".join(CASES)).split(","):
+        plain, now = seconds_of("current", case)
+        (before,) = seconds_of(BASELINE, case, cwd=old, PYTHONPATH=f"{old}{os.pathsep}{ROOT}")
+        row(case, plain, before, now, before / now, now / plain)
 
 
 if __name__ == "__main__":
