@@ -96,7 +96,7 @@ class Summary:
         unit = " m" if self.metric == "haversine" and not self.scale else ""
         if self.eps == PER_CLUSTER:
             low, high = self.eps_range or (0, 0)
-            return "each cluster's own" + f", from {low:.4g} to {high:.4g}{unit}" * bool(high)
+            return "each cluster's own" + f", from {low:g} to {high:g}{unit}" * bool(high)
         if isinstance(self.eps, str):
             return f"by slab: {_listed([region.eps for region in self.regions])}{unit}"
         if not self.scale or self.metric == "cosine":

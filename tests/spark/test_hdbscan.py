@@ -45,7 +45,8 @@ def test_in_a_dataframe(spark, slabs):
 def test_the_job_with_everything(command):
     table(POINTS).to_parquet("in.parquet")
     extras = "--slabs 2 --clusters c.geoparquet --report r.html --save-model m"
-    assert "each cluster's own, from" in command(f"{HIERARCHY} --output out {extras}")
+    printed = command(f"{HIERARCHY} --output out {extras}")
+    assert f"each cluster's own, from {min(BIRTHS):g} to {max(BIRTHS):g};" in printed
     assert_right(pd.read_parquet("out"))
     clusters = pd.read_parquet("c.geoparquet")
     assert_allclose(clusters["eps"], BIRTHS)
