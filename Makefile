@@ -10,7 +10,7 @@ demo: .venv/run.installed
 		--columns lat,lon --metric haversine --eps 100km --min-pts 5 --report out/cities.html
 
 test: .venv/test.installed
-	$(RUN) pytest -m "not slow"
+	$(RUN) pytest -m "not slow" --numprocesses logical --maxprocesses 4 --dist worksteal
 
 test-slow: .venv/test.installed
 	$(RUN) pytest -m slow

@@ -86,6 +86,7 @@ def killed_commits(root, has_old=True):
 
 @pytest.mark.parametrize("has_old", [True, False])
 @pytest.mark.parametrize("flag", FILES)
+@pytest.mark.slow
 def test_a_kill_at_any_step_is_recovered_through_any_one_output(root, new, flag, has_old):
     are_new = []
     for old in killed_commits(root, has_old):
@@ -98,6 +99,7 @@ def test_a_kill_at_any_step_is_recovered_through_any_one_output(root, new, flag,
     assert local_files(root.path) == new
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_step_of_the_recovery_is_recovered(root, new, tmp_path):
     flags = itertools.cycle(FILES)
     for old in killed_commits(root):
@@ -114,6 +116,7 @@ def test_a_kill_at_any_step_of_the_recovery_is_recovered(root, new, tmp_path):
 
 
 @pytest.mark.parametrize("flag", FILES)
+@pytest.mark.slow
 def test_a_late_recovery_leaves_a_later_run_alone(root, flag):
     for _ in killed_commits(root):
         recover_through(root, flag)
@@ -147,6 +150,7 @@ def test_an_error_at_any_step_says_which_outputs_are_in_place(root, new, monkeyp
 
 @pytest.mark.parametrize("has_old", [True, False])
 @pytest.mark.parametrize("theirs", ["b/model/thesis.txt", "b/clusters", "a/out.csv"])
+@pytest.mark.slow
 def test_what_the_user_puts_there_after_a_kill_is_kept(root, new, theirs, has_old):
     file, refusals = root.path / theirs, 0
     for old in killed_commits(root, has_old):

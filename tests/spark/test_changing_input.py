@@ -14,7 +14,7 @@ from slabscan.ml import DBSCAN
 
 from .changing import CHANGED, unless_changed, write_points
 
-pytestmark = pytest.mark.usefixtures("on_executors")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("on_executors")]
 
 # Four clusters, at x = 100, 200, 300 and 400.
 POINTS = np.column_stack([100 * (1 + np.arange(400) % 4), np.arange(400) / 1000])

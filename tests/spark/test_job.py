@@ -133,6 +133,7 @@ def test_every_type_comes_back_as_spark_reads_it(spark, command, read, tmp_path)
 
 @pytest.mark.parametrize("output", ["out", "out.csv"])
 @pytest.mark.parametrize("is_broadcast", [True, False])
+@pytest.mark.slow
 def test_more_than_a_block_with_duplicates_and_gaps(
     command, read, monkeypatch, output, is_broadcast
 ):

@@ -126,6 +126,7 @@ def test_any_space_is_drawn(command, open_page, flags):
     assert bool(open_page().locator("#map canvas").count()) == ("where" not in flags)
 
 
+@pytest.mark.slow
 def test_many_ragged_clusters_fit_the_page_and_neighbours_differ(spark, tmp_path):
     points = np.random.default_rng(0).uniform(0, 600, (480_000, 2))
     found = slabscan.fit(*frame(spark, points), eps=1, min_pts=2)

@@ -46,6 +46,7 @@ CLUSTER = "cluster --columns x0,x1 --eps 2 --min-pts 5 --output out"
         ("distinct", "coordinates"),
     ],
 )
+@pytest.mark.slow
 def test_parquet_that_is_split_otherwise_at_a_later_action(spark, tmp_path, step, way):
     table(POINTS).to_parquet(tmp_path / "a b.parquet", row_group_size=50)
     df = spark.read.parquet(str(tmp_path))

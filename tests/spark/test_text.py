@@ -192,6 +192,7 @@ def test_eps_with_a_scale_is_explained_for_each_column(command):
 
 
 @pytest.mark.parametrize(("last", "name"), [("end", "end"), ('"two\n1,1,lines"', "two\n1,1,lines")])
+@pytest.mark.slow
 def test_a_big_file_keeps_its_order_and_a_late_quoted_newline(command, last, name):
     count = 700_000
     command(
