@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -39,7 +40,7 @@ def interruptible() -> Iterator[None]:
         elif lost.exc_type is KeyboardInterrupt:
             threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGTERM)).start()
 
-    with _restoring_handlers():
+    with _restoring_handlers(), warnings.catch_warnings():
         try:
             sys.unraisablehook = resend_if_lost
             _set_handlers(dict.fromkeys(SIGNALS, _on_signal))
@@ -100,6 +101,7 @@ def _on_signal(*_: Any) -> None:
         os.write(2, b"slabscan: too late to stop; the outputs are being moved into place.\n")
         return
     logging.disable()  # py4j logs a stack trace for an interrupted call
+    warnings.simplefilter("ignore")  # and PySpark then warns that it cannot stop its JVM
     is_first, _state.is_interrupted = not _state.is_interrupted, True
     if not (is_first and _state.is_postponing):
         raise KeyboardInterrupt
