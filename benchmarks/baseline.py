@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 
 import slabscan
 
-from .measuring import ROOT, WORK, heading, row, run_child, timed
+from .measuring import ROOT, WORK, heading, install_packages, row, run_child, timed
 from .on_spark import OUT, ROWS, check_output, job, session
 from .tables import EPS, MIN_PTS, partitioned_table, skewed_table
 
@@ -102,8 +102,7 @@ def unpack_baseline():
         subprocess.run(
             ["tar", "-x", "--exclude=benchmarks"], cwd=directory, input=archive.stdout, check=True
         )
-        install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
-        subprocess.run([*install, "--target", directory, *BASELINE_PACKAGES], check=True)
+        install_packages(directory, BASELINE_PACKAGES)
     return directory
 
 

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
@@ -45,6 +46,12 @@ def child_environment(**more):
         ["OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "PARLAY_NUM_THREADS"], str(THREADS)
     )
     return {**os.environ, **threads, "SPARK_LOCAL_IP": "127.0.0.1", "PYTHONPATH": str(ROOT), **more}
+
+
+def install_packages(directory, packages):
+    """Only these, since the environment has what they depend on."""
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
+    subprocess.run([*pip, "--target", directory, *packages], check=True)
 
 
 def run_child(module, *arguments, seconds, python=sys.executable, cwd=None, **variables):

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .inputs import real_points
-from .measuring import ROOT, THREADS, WORK, heading, row, run_child, timed
+from .measuring import ROOT, THREADS, WORK, heading, install_packages, row, run_child, timed
 
 # Sedona has no build for a later Spark, and this Spark fails on a later Java.
 SPARK, SEDONA, JAVA = "4.1.4", "1.9.1", "21"
@@ -34,20 +34,7 @@ def install():
         )
     if not (HOME / JAR).exists():
         packages = [f"pyspark=={SPARK}", f"apache-sedona=={SEDONA}", "shapely", "attrs"]
-        subprocess.run(
-            [
-                sys.executable,
-                "-m",
-                "pip",
-                "install",
-                "-q",
-                "--no-deps",
-                "--target",
-                HOME,
-                *packages,
-            ],
-            check=True,
-        )
+        install_packages(HOME, packages)
         artifact = f"-Dartifact=org.apache.sedona:sedona-spark-shaded-4.1_2.13:{SEDONA}"
         subprocess.run(
             ["mvn", "-q", "dependency:copy", artifact, f"-DoutputDirectory={HOME}"],
